@@ -15,7 +15,7 @@ from relix.algebra.operators.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.relations import JoinKind, Rel, SetKind, TableDef, View
 from relix.algebra.scalars import ScalarDef
 from relix.algebra.symbols import InlineTable, Symbol, SystemTable
-from relix.syntax.render.in_engine import in_engine_clause, keyword_of, stop_text
+from relix.syntax.render.in_engine import constraint_pieces, in_engine_clause, keyword_of, optimize_options, stop_text
 from relix.syntax.render.relations import JOINS_BY_NAME, limit_text
 from relix.syntax.render.renderer import CANONICAL_STYLE, render, render_pieces
 from relix.syntax.render.scalars import names_text, per_clause
@@ -132,11 +132,11 @@ def _in_engine_label(relation: e.InEngine) -> str:
         case e.Closure():
             return f"{keyword_of(relation)} {relation.a}{'↔' if relation.undirected else '→'}{relation.b}"
         case e.Optimize(allocation=share, per=keys):
-            allocates = f"ALLOCATE [{share.low:f},{share.high:f}] →{share.name} " if share else ""
+            allocates = f"ALLOCATE [{render(share.low)},{render(share.high)}] →{share.name} " if share else ""
             goal = f"{'max' if relation.maximize else 'min'} SUM({render(relation.objective)})"
-            bounds = ", ".join(f"SUM({render(c.value)}){c.operator}{c.bound:f}" for c in relation.constraints)
+            bounds = ", ".join(render_pieces(constraint_pieces(c, c.operator)) for c in relation.constraints)
             groups = f" [{', '.join(keys)}]" if keys else ""
-            return f"OPTIMIZE {allocates}{goal} s.t. {bounds}{groups}" + " SKIP INFEASIBLE" * relation.skip_infeasible
+            return f"OPTIMIZE {allocates}{goal} s.t. {bounds}{groups}{optimize_options(relation)}"
     return render_pieces(in_engine_clause(relation, CANONICAL_STYLE))
 
 

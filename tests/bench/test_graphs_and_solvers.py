@@ -13,3 +13,8 @@ def test_graph_answers_agree(tmp_path, measure):
 
 def test_the_optimum_agrees(tmp_path):
     assert "stopped" not in solvers.optimize(tmp_path, 1, rows=80)[1]
+
+
+@pytest.mark.parametrize("longest", [1, 8])
+def test_the_assignment_agrees(longest):
+    assert "HiGHS" in solvers.assignment(1, longest, tasks=60)[1]

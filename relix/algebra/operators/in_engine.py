@@ -211,17 +211,18 @@ class Roll(Seeded, InEngine):
 
 @node
 class Constraint(Node):
-    """`SUM(value) operator bound`, where the operator is ≤, ≥ or =."""
+    """`SUM(value) operator bound`, where the operator is ≤, ≥ or =. It holds in each group of `keys`."""
 
     value: Scalar
     operator: str
-    bound: Decimal
+    bound: Scalar
+    keys: tuple[str, ...] = ()
 
 
 @node
 class Allocation(Node):
-    low: Decimal
-    high: Decimal
+    low: Scalar
+    high: Scalar
     name: str
 
 
@@ -229,7 +230,8 @@ class Allocation(Node):
 class Optimize(Partitioned, InEngine):
     """Chooses a subset of each group's rows or, with an `allocation`, a share for each row.
 
-    A group that cannot meet the constraints is an error, unless `skip_infeasible`.
+    A group that cannot meet the constraints is an error, unless `skip_infeasible`. With a `gap`, a subset will do
+    if it is proven to be within that share of the best.
     """
 
     maximize: bool
@@ -238,9 +240,14 @@ class Optimize(Partitioned, InEngine):
     per: tuple[str, ...] = ()
     allocation: Allocation | None = None
     skip_infeasible: bool = False
+    gap: Decimal | None = None
 
     defines_order = True
     materialization = "bag"
+
+    @property
+    def named_columns(self) -> Sequence[str]:
+        return (*self.per, *(key for each in self.constraints for key in each.keys))
 
 
 @node

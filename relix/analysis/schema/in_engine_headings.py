@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from relix.algebra.heading import Column, Heading
 from relix.algebra.node import postorder
 from relix.algebra.operators import in_engine as e
-from relix.algebra.scalars import Ref, Scalar
+from relix.algebra.scalars import Ref, Scalar, number_of
 from relix.algebra.types import ANY, NUMBER, ArrayType
 from relix.analysis.schema.analytic_headings import append_column
 from relix.analysis.schema.column_resolution import column_type_of
@@ -80,16 +80,22 @@ def _graph(graph: e.Graph, source: Heading) -> Heading:
 
 def _optimize(optimize: e.Optimize, source: Heading) -> Heading:
     share, span = optimize.allocation, optimize.span
-    for name in optimize.per:
+    for name in optimize.named_columns:
         column_type_of(name, source, span)
+    if optimize.gap is not None and not 0 <= optimize.gap < 1:
+        message = f"OPTIMIZE's gap is a share of the sum, from 0 to less than 1, not {optimize.gap:f}"
+        raise AnalysisError(message, span, "for 1%, write WITHIN 0.01")
     for value in (optimize.objective, *(each.value for each in optimize.constraints)):
         for part in postorder(value) if share else ():
             if share and isinstance(part, Ref) and part.parts[0].lower() == share.name.lower():
                 message = f"'{share.name}' is the allocation itself, so no SUM can use it"
                 raise AnalysisError(message, part.span, "SUM(e) already means the sum of e times the allocation")
         type_of(value, source)
+    for bound in (*(each.bound for each in optimize.constraints), *((share.low, share.high) if share else ())):
+        check_number(type_of(bound, source), "a bound in OPTIMIZE", bound.span or span)
     if share is None:
         return source
-    if share.low > share.high:
-        raise AnalysisError(f"ALLOCATE's lower bound {share.low:f} is above its upper bound {share.high:f}", span)
+    low, high = number_of(share.low), number_of(share.high)
+    if low is not None and high is not None and low > high:
+        raise AnalysisError(f"ALLOCATE's lower bound {low:f} is above its upper bound {high:f}", span)
     return append_column(source, Column(share.name, NUMBER), span)

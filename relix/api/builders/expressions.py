@@ -278,9 +278,14 @@ class Constraint:
     total: Aggregation
     sign: str
     limit: object
+    keys: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"{self.total!r} {self.sign} {self.limit!r}"
+        return f"{self.total!r} {self.sign} {self.limit!r}" + f" FOR EACH {', '.join(self.keys)}" * bool(self.keys)
+
+    def for_each(self, key: str, *more: str) -> Constraint:
+        """FOR EACH: the constraint holds in each group of these columns."""
+        return Constraint(self.total, self.sign, self.limit, (*self.keys, *map(check_name, (key, *more))))
 
     def alias(self, name: str) -> Named:
         """Names the column that this comparison becomes, as a result of `Relation.aggregate`."""
@@ -318,6 +323,8 @@ def node_of(value: object) -> s.Scalar:
     if isinstance(value, Aggregation):
         return value._value().node
     if isinstance(value, Constraint):
+        if value.keys:
+            raise AnalysisError(f"`{value!r}` is not a value", hint="for_each is for the constraints of optimize()")
         return value.total._value()._compare({"<=": "≤", ">=": "≥"}.get(value.sign, "="), value.limit).node
     if isinstance(value, Named | Ordering):
         raise _not_a_value_error(value)

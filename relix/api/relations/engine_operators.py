@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import partial
@@ -19,12 +20,18 @@ from relix.api.builders import arguments as given
 from relix.api.builders.arguments import Names, Order, Value
 from relix.api.builders.expressions import Aggregation, Constraint, node_of
 from relix.api.relations.operators import Operators
-from relix.errors import AnalysisError, expect
+from relix.errors import AnalysisError, ParseError, expect
+from relix.syntax.parser.parse import parse_constraints
 
 Sense = Literal["minimize", "maximize"]
 Number = int | float | Decimal
-# Text such as "SUM(weight) <= 12", or the same as (what is summed, sign, bound).
-Bound = str | Constraint | tuple[Value | Aggregation, str, Number]
+# Text such as "SUM(weight) <= 12", or the same as (what is summed, sign, bound), perhaps with the keys of FOR EACH.
+Bound = (
+    str
+    | Constraint
+    | tuple[Value | Aggregation, str, Value | Number]
+    | tuple[Value | Aggregation, str, Value | Number, Names]
+)
 # Text such as "a = b * c", the same built with ==, or its two sides.
 Equality = Value | tuple[Value | Number, Value | Number]
 
@@ -159,21 +166,20 @@ class EngineOperators(Operators):
         objective: Value | Aggregation,
         constraints: str | Constraint | Iterable[Bound],
         keys: Names | None = (),
-        allocate: tuple[Number, Number, str] | None = None,
+        allocate: tuple[Value | Number, Value | Number, str] | None = None,
         skip_infeasible: bool = False,
+        within: Number | None = None,
     ) -> Self:
         """OPTIMIZE: in each group of `keys`, the rows with the best sum of `objective` that keep the `constraints`.
 
         With `allocate=(low, high, name)`, every row instead gets its share in the column `name`.
         A group that cannot keep them is an error; with `skip_infeasible` it gives no rows.
+        With `within=0.01`, rows will do whose sum is proven to be within 1% of the best.
         """
         bounds: list[Bound] = given.as_list(constraints)
-        share = None
-        if allocate is not None:
-            if not isinstance(allocate, tuple | list) or len(allocate) != 3:
-                raise AnalysisError(f"allocate is (the least share, the greatest, a column's name), not {allocate!r}")
-            low, high, name = allocate
-            share = e.Allocation(_number(low, "the least share"), _number(high, "the greatest share"), given.name(name))
+        if allocate is not None and (not isinstance(allocate, tuple | list) or len(allocate) != 3):
+            raise AnalysisError(f"allocate is (the least share, the greatest, a column's name), not {allocate!r}")
+        gap = None if within is None else _number(within, "within")
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)
@@ -181,7 +187,11 @@ class EngineOperators(Operators):
             if not found:
                 raise AnalysisError("optimize needs at least one constraint")
             goal = _maximizes(sense), _sum_argument(objective, heading), found
-            return e.Optimize(source, *goal, given.names(keys), share, bool(skip_infeasible))
+            share = None
+            if allocate is not None:
+                low, high, name = allocate
+                share = e.Allocation(given.scalar(low, heading), given.scalar(high, heading), given.name(name))
+            return e.Optimize(source, *goal, given.names(keys), share, bool(skip_infeasible), gap)
 
         return self._derive(build)
 
@@ -237,19 +247,23 @@ def _sum_argument(value: Value | Aggregation, heading: Heading) -> Scalar:
 def _constraints(bound: Bound, heading: Heading) -> list[e.Constraint]:
     wrong = AnalysisError(f"{bound!r} is not a constraint", hint='write "SUM(weight) <= 12", with <=, >= or =')
     if isinstance(bound, tuple | Constraint):
-        parts: tuple[Any, ...] = (bound.total, bound.sign, bound.limit) if isinstance(bound, Constraint) else bound
-        if len(parts) != 3 or parts[1] not in _SIGNS:
+        parts: tuple[Any, ...] = tuple(vars(bound).values()) if isinstance(bound, Constraint) else bound
+        if len(parts) not in (3, 4) or parts[1] not in _SIGNS:
             raise wrong
-        return [
-            e.Constraint(_sum_argument(parts[0], heading), _SIGNS[parts[1]], _number(parts[2], "a constraint's bound"))
-        ]
+        keys = given.names(parts[3]) if len(parts) == 4 else ()
+        return [e.Constraint(_sum_argument(parts[0], heading), _SIGNS[parts[1]], given.scalar(parts[2], heading), keys)]
+    if isinstance(bound, str):
+        try:
+            return list(parse_constraints(bound))
+        except ParseError:
+            # Otherwise it may be a comparison that leaves out the SUM.
+            if re.search(r"\bFOR\s+EACH\b", bound, re.IGNORECASE):
+                raise
     found = []
     for conjunct in conjuncts(given.scalar(bound, heading)):
-        if (
-            not isinstance(conjunct, Compare)
-            or conjunct.operator not in _SIGNS
-            or (limit := number_of(conjunct.right)) is None
-        ):
+        if not isinstance(conjunct, Compare) or conjunct.operator not in _SIGNS:
             raise wrong
-        found.append(e.Constraint(_inside_sum(conjunct.left) or conjunct.left, conjunct.operator, limit))
+        if (summed := _inside_sum(conjunct.left)) is None and number_of(conjunct.right) is None:
+            raise wrong
+        found.append(e.Constraint(summed or conjunct.left, conjunct.operator, conjunct.right))
     return found

@@ -3,133 +3,158 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from decimal import Decimal
+from collections import Counter
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from relix.algebra.operators.in_engine import Allocation, Optimize
-from relix.algebra.scalars import Scalar
+from relix.algebra.operators.in_engine import Optimize
 from relix.analysis.schema.headings import derive_heading
 from relix.errors import QueryExecutionError
-from relix.lowering.context import Context
 from relix.lowering.relations.rows import with_column
-from relix.lowering.scalars.display import concat
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.lowering.select_builder import SelectBuilder
-from relix.operators.arrays import Array, concatenate, decimals, is_present, numbers_in, run_starts, scale_of
+from relix.operators.arrays import Array, concatenate, decimals
 from relix.operators.extras import require_solvers
 from relix.operators.host import Host
-from relix.operators.numbered_rows import NumberedRows, describe_values, finite_number, first_of_group
-from relix.operators.optimize.problem import Problem
+from relix.operators.optimize.problem import Problem, Subset
+from relix.operators.optimize.terms import Terms, constraint_text, number_text
 from relix.planning.plan.nodes import PlanNode
-from relix_dialects import portable as sql
-from relix_dialects.portable import Expr
-from relix_dialects.types import Plain, ValueType
+
+if TYPE_CHECKING:
+    from relix.operators.optimize.integer_solver import IntegerSolver
+
+_GROUPS_NAMED = 5
+_OPEN_TIES = "the sum is the best, but an equally good subset may have earlier rows"
 
 
 def optimize(host: Host, plan_node: PlanNode) -> SelectBuilder:
     node = plan_node.node
     assert isinstance(node, Optimize)
     require_solvers("OPTIMIZE")
-    rows = NumberedRows(
-        host,
-        host.lower(plan_node.inputs[0]),
-        lambda builder, position: _computed_columns(host.context, node, builder, position),
-    )
-    computed = rows.fetch_computed()
-    labels, usable = computed.arrays[0], np.all([is_present(each) for each in computed.arrays[2:]], axis=0)
-    sums = [_to_integers(*each) for each in zip(computed.arrays[2:], computed.types[2:], strict=True)]
-    gains = sums[0][0] if node.maximize else -sums[0][0]
+    from relix.operators.optimize.integer_solver import IntegerSolver  # it loads OR-Tools
 
-    numbers, shares = [], []
-    for group in _groups(numbers_in(computed.arrays[1])):
-        used, unused = group[usable[group]], group[~usable[group]]
-        answer = _solve_group(host, node, gains[used], [(units[used], unit) for units, unit in sums[1:]])
-        if answer is None and not node.skip_infeasible:
-            raise QueryExecutionError(
-                f"OPTIMIZE has no solution for {labels[group[0]].as_py()}: the constraints cannot be met. Loosen them, "
-                "or write SKIP INFEASIBLE before the input (in Python, skip_infeasible=True) to get no rows for it"
-            )
-        if answer is None:
-            host.report("OPTIMIZE", f"skipped {labels[group[0]].as_py()}: the constraints cannot be met")
-        elif node.allocation:
-            numbers += [used, unused]
-            shares += [answer, np.zeros(len(unused), object)]
-        else:
-            numbers.append(used[answer])
+    terms = Terms(host, node, host.lower(plan_node.inputs[0]))
+    numbers, shares, methods = [], [], Counter[str]()
+    remarks: dict[int, tuple[str, str]] = {}  # by group: what an event says before its name, and after it
+    with IntegerSolver() as solver:
+        for rows in terms.groups():
+            host.checkpoint()
+            group = _Group(node, terms, rows)
+            answer = group.allocate() if node.allocation else group.choose(solver)
+            methods[group.method] += 1
+            if answer is None and not node.skip_infeasible:
+                raise group.infeasible_error()
+            if answer is None:
+                remarks[rows[0]] = "skipped", "the constraints cannot be met"
+            elif isinstance(answer, Subset):
+                numbers.append(group.used[answer.x])
+                if node.gap is not None or answer.has_open_ties:
+                    remarks[rows[0]] = "solved", _OPEN_TIES if answer.has_open_ties else group.describe_gap(answer)
+            else:
+                unused = rows[~terms.usable[rows]]
+                numbers += [group.used, unused]
+                shares += [answer, np.zeros(len(unused), object)]
+    for name, (before, after) in zip(terms.name_groups(list(remarks)), remarks.values(), strict=True):
+        host.report("OPTIMIZE", f"{before} {name}: {after}")
+    for method, count in methods.items():
+        host.report("SOLVER", f"{method} decided {count} problem{'s' * (count != 1)}")
     if not node.allocation:
-        return rows.take(concatenate(numbers))[0]
-    builder, (share,) = rows.take(concatenate(numbers), decimals(concatenate(shares), QUOTIENT_PLACES, "an allocation"))
+        return terms.rows.take(concatenate(numbers))[0]
+    column = decimals(concatenate(shares), QUOTIENT_PLACES, "an allocation")
+    builder, (share,) = terms.rows.take(concatenate(numbers), column)
     return with_column(builder, derive_heading(node, [builder.heading]), share)
 
 
-def _computed_columns(context: Context, node: Optimize, builder: SelectBuilder, position: Expr) -> list[Expr]:
-    """Each row's group, in words and as its first row, and its term in each SUM."""
-    words = concat(["the group", *describe_values(builder, node.per)]) if node.per else sql.literal("the input")
-    terms = [
-        _lower_term(context, builder, each) for each in (node.objective, *(each.value for each in node.constraints))
-    ]
-    return [words, first_of_group(builder, node.per, position), *terms]
+class _Group:
+    """A PER group's problem, in terms of y from 0 to 1, where a row's x is `(low + width * y) / whole`."""
 
+    def __init__(self, node: Optimize, terms: Terms, rows: Array) -> None:
+        self._node, self._terms, self._rows = node, terms, rows
+        self.used = used = rows[terms.usable[rows]]
+        self._low, self._width, self._whole = np.zeros(len(used), object), np.ones(len(used), object), 1
+        if node.allocation:
+            self._whole = math.lcm(*(each.unit.denominator for each in terms.allocation))
+            self._low, high = (each.units[used] * int(each.unit * self._whole) for each in terms.allocation)
+            self._width = high - self._low
+        self._gains = terms.objective.units[used] * self._width * (1 if node.maximize else -1)
+        # For each constraint, its groups. One whose rows are all unusable is still there, with a sum of 0.
+        self._groups = [np.unique(terms.first_rows[each.keys][rows]) for each in node.constraints]
+        self._offsets = np.cumsum([0, *map(len, self._groups)])
+        places, weights, lows, highs = zip(*map(self._build_rows, range(len(node.constraints))), strict=True)
+        self._problem = Problem(np.array(places), np.array(weights), np.hstack(lows), np.hstack(highs)).tighten()
+        self.method = "propagation"
 
-def _lower_term(context: Context, builder: SelectBuilder, scalar: Scalar) -> Expr:
-    return finite_number(context, builder.lower(context, scalar), f"{context.quote(scalar)} in OPTIMIZE")
-
-
-def _to_integers(array: pa.Array, type_: ValueType) -> tuple[Array, Fraction]:
-    """Integers with no common factor, and what one of them is worth. A double means its shortest text."""
-    numbers = np.where(is_present(array), numbers_in(array), 0)
-    if type_ is Plain.FLOAT:
-        fractions = [Fraction(Decimal(repr(each))) for each in numbers.tolist()]
-        denominator = math.lcm(*(each.denominator for each in fractions))
-        units = [each.numerator * (denominator // each.denominator) for each in fractions]
-    else:
-        units, denominator = numbers.tolist(), 10 ** scale_of(type_)
-    factor = math.gcd(*units) or 1
-    return np.array(units, object) // factor, Fraction(factor, denominator)
-
-
-def _groups(first_rows: Array) -> Iterator[Array]:
-    order = np.argsort(first_rows, kind="stable")
-    yield from np.split(order, run_starts(first_rows[order]))[1:]
-
-
-def _solve_group(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fraction]]) -> Array | None:
-    """Solves one group: gives which rows are chosen, or each one's allocation in units of its last place."""
-    from relix.operators.optimize.shares import best_shares
-    from relix.operators.optimize.subset import best_subset
-
-    host.checkpoint()
-    if node.allocation and not len(gains):
-        return np.zeros(0, object)
-    span = node.allocation or Allocation(Decimal(0), Decimal(1), "")
-    low, width = Fraction(span.low), Fraction(span.high) - Fraction(span.low)
-    problem = _build_problem(node, sums, low, width)
-    if problem.is_infeasible:
-        return None
-    if not node.allocation:
-        return best_subset(host, problem, gains) if len(gains) else np.zeros(0, bool)
-    if (found := best_shares(host, problem, gains)) is None:
-        return None
-    shares, whole = found
-    offset, slope = low * 10**QUOTIENT_PLACES, width * 10**QUOTIENT_PLACES / whole
-    scaled = offset.numerator * slope.denominator + shares * (slope.numerator * offset.denominator)
-    denominator = offset.denominator * slope.denominator
-    rounded: Array = np.sign(scaled) * ((2 * np.abs(scaled) + denominator) // (2 * denominator))
-    return rounded
-
-
-def _build_problem(node: Optimize, sums: list[tuple[Array, Fraction]], low: Fraction, width: Fraction) -> Problem:
-    """Builds the problem in terms of y from 0 to 1, where a row's x is `low + width * y`."""
-    matrix, lows, highs = [], [], []
-    for constraint, (units, unit) in zip(node.constraints, sums, strict=True):
-        bound = Fraction(constraint.bound) / unit - low * units.sum()
+    def _build_rows(self, index: int) -> tuple[Array, Array, Array, Array]:
+        constraint, groups = self._node.constraints[index], self._groups[index]
+        summed, bound = self._terms.sums[index], self._terms.bounds[index]
+        places = np.searchsorted(groups, self._terms.first_rows[constraint.keys][self.used])
+        ratio, units, spent = (
+            bound.unit * self._whole / summed.unit,
+            summed.units[self.used],
+            np.zeros(len(groups), object),
+        )
+        np.add.at(spent, places, units * self._low)
+        limits = bound.units[groups] * ratio.numerator - spent * ratio.denominator
         # A subset's sum is whole, so its bound can be rounded inward.
-        factor = bound.denominator * width.denominator if node.allocation else 1
-        matrix.append(units * int(width * factor))
-        lows.append(-math.inf if constraint.operator == "≤" else math.ceil(bound * factor))
-        highs.append(math.inf if constraint.operator == "≥" else math.floor(bound * factor))
-    return Problem(np.array(matrix, object), np.array(lows, object), np.array(highs, object)).tighten()
+        factor, divisor = (ratio.denominator, 1) if self._node.allocation else (1, ratio.denominator)
+        endless = np.full(len(groups), math.inf, object)
+        lows = -endless if constraint.operator == "≤" else -(-limits // divisor)
+        highs = endless if constraint.operator == "≥" else limits // divisor
+        return places + self._offsets[index], units * self._width * factor, lows, highs
+
+    def choose(self, solver: IntegerSolver) -> Subset | None:
+        from relix.operators.optimize.subset import best_subset  # it loads OR-Tools
+
+        gap = None if self._node.gap is None else Fraction(self._node.gap)
+        found, self.method = best_subset(solver, self._problem, self._gains, gap)
+        assert found is None or self._problem.admits(found.x)
+        return found
+
+    def allocate(self) -> Array | None:
+        """Each usable row's allocation, in units of its last place."""
+        from relix.operators.optimize.shares import best_shares  # it loads OR-Tools
+
+        by_groups = any(each.keys for each in self._node.constraints)
+        if not len(self.used) and not (by_groups and self._problem.is_infeasible):
+            return np.zeros(0, object)
+        if self._problem.is_infeasible:
+            return None
+        self.method = "LP"
+        if (found := best_shares(self._problem, self._gains)) is None:
+            return None
+        shares, denominator = found
+        scaled = (self._low * denominator + self._width * shares) * 10**QUOTIENT_PLACES
+        denominator *= self._whole
+        rounded: Array = np.sign(scaled) * ((2 * np.abs(scaled) + denominator) // (2 * denominator))
+        return rounded
+
+    def describe_gap(self, found: Subset) -> str:
+        gain, unit = self._gains[found.x].sum(), self._terms.objective.unit * (1 if self._node.maximize else -1)
+        percent = Fraction(math.ceil(Fraction(found.ceiling - gain, abs(gain) or 1) * 10**6), 10**4)
+        return (
+            f"the sum is {number_text(gain * unit)} and none is {'above' if self._node.maximize else 'below'} "
+            f"{number_text(found.ceiling * unit)}, a proven gap of {number_text(percent)}%"
+        )
+
+    def infeasible_error(self) -> QueryExecutionError:
+        from relix.operators.optimize.conflicts import find_conflict  # it loads OR-Tools
+
+        conflict, lines = find_conflict(self._problem, whole=not self._node.allocation), []
+        for constraint, groups, offset in zip(self._node.constraints, self._groups, self._offsets, strict=False):
+            own = groups[conflict[(offset <= conflict) & (conflict < offset + len(groups))] - offset].tolist()
+            if own and constraint.keys:
+                more = [f"and {len(own) - _GROUPS_NAMED:,} more"] * (len(own) > _GROUPS_NAMED)
+                names = self._terms.name_groups(own[:_GROUPS_NAMED], constraint.keys)
+                lines.append(f"{constraint_text(constraint)} ({'; '.join([*names, *more])})")
+            elif own:
+                lines.append(constraint_text(constraint))
+        cause = "These conflict:" if len(conflict) > 1 else "This one fails by itself:"
+        nulls = len(self._rows) - len(self.used)
+        left_out = f" ({nulls:,} row{'s' * (nulls != 1)} with a NULL in a SUM cannot be used.)" if nulls else ""
+        return QueryExecutionError(
+            f"OPTIMIZE has no solution for {self._terms.name_groups([self._rows[0]])[0]}: the constraints cannot be "
+            f"met. {cause} {' AND '.join(lines)}.{left_out} Loosen them, or write SKIP INFEASIBLE before the input "
+            "(in Python, skip_infeasible=True) to get no rows for it"
+        )

@@ -1,80 +1,87 @@
 """The best fractional solution, exactly.
 
-The solver's estimate suggests a basis. The dual simplex method, in integers, then proves it optimal or repairs it.
+The solver's estimate suggests a basis. The dual simplex method, in fractions, then proves it optimal or repairs it.
 """
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from fractions import Fraction
 
 import numpy as np
 
 from relix.operators.arrays import Array
-from relix.operators.host import Host
+from relix.operators.optimize.basis import Basis, Vector
 from relix.operators.optimize.problem import Problem
-from relix.operators.optimize.relaxation import solve_relaxation
+from relix.operators.optimize.relaxation import Relaxation, solve_relaxation
+from relix_federation.core.stopping import current_stop
 
 
-def best_shares(host: Host, problem: Problem, gains: Array) -> tuple[Array, int] | None:
-    """Each x as a numerator over one denominator; None if the constraints cannot be met."""
-    guess = solve_relaxation(problem, gains)
-    tableau = _Tableau(problem, gains)
-    # The columns of a basis are those with no margin; any that are between their bounds come first.
-    margins = np.r_[np.abs(guess.margins), np.abs(guess.prices) * np.abs(problem.matrix).max(axis=1)]
-    tableau.take_basis(np.argsort(np.where(np.r_[guess.fractional, np.zeros(len(guess.prices), bool)], -1, margins)))
-    at_high = np.r_[guess.x > 0.5, guess.prices > 0]
+def best_shares(problem: Problem, gains: Array) -> tuple[Array, int] | None:
+    """Each x as a numerator over one denominator; None if the constraints cannot be met.
+
+    The equations are `A @ x - sums = 0`, and the variables are the x and then the rows' sums.
+    """
+    guess, size, count = solve_relaxation(problem, gains), problem.size, len(problem.lows)
+    if guess.refutation:
+        return None
+    gains = np.r_[gains, np.zeros(count, object)]
+    lows, highs = np.r_[np.zeros(size, object), problem.lows], np.r_[np.ones(size, object), problem.highs]
+    # A sum that has only one bound to be at is at that one.
+    nearer_high = np.where(guess.prices == 0, problem.highs < problem.most, guess.prices > 0)
+    at_high = np.r_[guess.x > 0.5, nearer_high]
+    basis = _factor(problem, _likely_basis(guess))
     while True:
-        host.checkpoint()
-        margins = tableau.rows[-1]
+        prices, unit = _over_one_denominator(basis.solve_transposed(gains[basis.columns].tolist()))
+        margins = gains * unit - np.r_[problem.costs(prices), -prices]
         at_high = np.where(margins == 0, at_high, margins > 0)
-        values = tableau.values(at_high)
-        low, high = tableau.lows * tableau.denominator, tableau.highs * tableau.denominator
-        outside = np.flatnonzero((values < low) | (values > high))
+        values = lows + at_high * (highs - lows)
+        values[basis.columns] = 0
+        rest = values[size:] - problem.sums(values[:size] == 1)
+        basic, denominator = _over_one_denominator(basis.solve(dict(enumerate(rest.tolist()))))
+        values *= denominator
+        values[basis.columns] = basic
+        outside = np.flatnonzero((values < lows * denominator) | (values > highs * denominator))
         if not len(outside):
-            return values[: problem.size], tableau.denominator
+            return values[:size], denominator
         # Always taking the first variable that will do is Bland's rule, which cannot cycle.
         leaving = int(outside[0])
-        row, too_high = tableau.basis.index(leaving), values[leaving] > high[leaving]
-        effect = np.where(at_high == too_high, -tableau.rows[row], tableau.rows[row])
+        too_high = values[leaving] > highs[leaving] * denominator
+        inverse, _ = _over_one_denominator(basis.solve_transposed([int(each == leaving) for each in basis.columns]))
+        row = np.r_[problem.costs(inverse), -inverse]
+        effect = np.where(at_high == too_high, -row, row)
         helping = [each for each in np.flatnonzero(effect > 0).tolist() if each != leaving]
         if not helping:
             return None
-        tableau.pivot(row, min(helping, key=lambda each: Fraction(abs(margins[each]), effect[each])))
+        entering = min(helping, key=lambda each: Fraction(abs(margins[each]), effect[each]))
+        basis = _factor(problem, [*(each for each in basis.columns if each != leaving), entering])
         at_high[leaving] = too_high
 
 
-class _Tableau:
-    """The equations `sums - matrix @ x = 0`, and below them the margins, all times `denominator`."""
+def _likely_basis(guess: Relaxation) -> list[int]:
+    """The columns of a basis are those with no margin; any that are between their bounds come first."""
+    margins = np.r_[np.abs(guess.margins), np.abs(guess.prices) * guess.problem.heaviest]
+    ranks = np.where(np.r_[guess.fractional, guess.slack_rows], -1, margins)
+    ranks[guess.problem.size :][guess.slack_rows] = -2
+    return list(np.argsort(ranks, kind="stable").tolist())
 
-    def __init__(self, problem: Problem, gains: Array) -> None:
-        count, size = problem.matrix.shape
-        self.rows = np.hstack([np.vstack([-problem.matrix, gains]), np.eye(count + 1, count, dtype=int).astype(object)])
-        self.lows: Array = np.r_[np.zeros(size, object), problem.lows]
-        self.highs: Array = np.r_[np.ones(size, object), problem.highs]
-        self.basis = list(range(size, size + count))
-        self.denominator = 1
 
-    def take_basis(self, candidates: Array) -> None:
-        """Makes the first independent columns the basis."""
-        unfilled = list(range(len(self.basis)))
-        for column in candidates:
-            if (row := next((each for each in unfilled if self.rows[each, column]), None)) is not None:
-                self.pivot(row, column)
-                unfilled.remove(row)
-            if not unfilled:
-                return
+def _factor(problem: Problem, candidates: Iterable[int]) -> Basis:
+    """The basis of the first columns that are independent."""
+    basis = Basis(np.bincount(problem.rows.ravel(), minlength=len(problem.lows)).tolist())
+    for column in candidates:
+        current_stop().check()
+        if column < problem.size:
+            entries: Vector = dict(zip(problem.rows[:, column].tolist(), problem.weights[:, column], strict=True))
+        else:
+            entries = {column - problem.size: -1}
+        basis.add(column, entries)
+        if len(basis.columns) == len(problem.lows):
+            break
+    return basis
 
-    def pivot(self, row: int, column: int) -> None:
-        """Bareiss's step, whose division leaves no remainder."""
-        own = self.rows[row] * (1 if self.rows[row, column] > 0 else -1)
-        self.rows = (self.rows * own[column] - np.outer(self.rows[:, column], own)) // self.denominator
-        self.rows[row], self.basis[row], self.denominator = own, column, own[column]
 
-    def values(self, at_high: Array) -> Array:
-        """Every variable times the denominator, with those outside the basis at one of their bounds."""
-        values: Array = np.where(at_high, self.highs, self.lows)
-        values[self.basis] = 0
-        basic = -(self.rows[:-1] @ values)
-        values *= self.denominator
-        values[self.basis] = basic
-        return values
+def _over_one_denominator(numbers: list[Fraction | int]) -> tuple[Array, int]:
+    denominator = math.lcm(*{each.denominator for each in numbers})
+    return np.array([each.numerator * (denominator // each.denominator) for each in numbers], object), denominator

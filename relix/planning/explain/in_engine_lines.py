@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from relix.algebra.operators import in_engine as e
+from relix.algebra.scalars import Scalar, number_of
 from relix.analysis.labels import label_of, op_of
 from relix.planning.explain.lines import Line, listed_field, order_specs, simple_line
 from relix.planning.plan.cover_products import factors_of
@@ -59,6 +60,10 @@ def _given(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _bound(bound: Scalar) -> float | str:
+    return render(bound) if (number := number_of(bound)) is None else float(number)
+
+
 def _fields(node: e.InEngine) -> dict[str, object]:
     match node:
         case e.Loop():
@@ -85,13 +90,15 @@ def _fields(node: e.InEngine) -> dict[str, object]:
         "sense": sense_text(node.maximize).lower(),
         "objective": render(node.objective),
         "constraints": [
-            {"expr": render(each.value), "op": _COMPARISONS[each.operator], "bound": float(each.bound)}
+            {"expr": render(each.value), "op": _COMPARISONS[each.operator], "bound": _bound(each.bound)}
+            | listed_field("forEach", list(each.keys))
             for each in node.constraints
         ],
         "groupingKeys": list(node.per),
     }
+    fields |= _given(gap=None if node.gap is None else float(node.gap))
     if node.skip_infeasible:
         fields["skipInfeasible"] = True
     if share := node.allocation:
-        fields["allocation"] = {"lo": float(share.low), "hi": float(share.high), "column": share.name}
+        fields["allocation"] = {"lo": _bound(share.low), "hi": _bound(share.high), "column": share.name}
     return fields

@@ -24,6 +24,7 @@ _STARTS = [
     "group_key",
     "group_result",
     "frame",
+    "constraints",
     "type",
 ]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from relix.algebra.operators.aggregates import KeySets
+from relix.algebra.operators.in_engine import Constraint
 from relix.algebra.operators.window_frames import Frame
 from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
 from relix.algebra.scalars import Scalar
@@ -107,6 +108,11 @@ def parse_group_result(text: str) -> Item:
 
 def parse_frame(text: str) -> Frame:
     return cast(Frame, _parse(text, "frame"))
+
+
+def parse_constraints(text: str) -> tuple[Constraint, ...]:
+    """What follows SUBJECT TO."""
+    return cast(tuple[Constraint, ...], _parse(text, "constraints"))
 
 
 def parse_type(text: str) -> Type:

@@ -90,16 +90,23 @@ def _solve(solve: e.Solve) -> Piece:
     ]
 
 
+def constraint_pieces(constraint: e.Constraint, sign: str) -> Piece:
+    """`sign` is its comparison, as it is to be written."""
+    groups = f" FOR EACH {names_text(constraint.keys)}" if constraint.keys else ""
+    return ["SUM(", as_value(constraint.value), f"){sign}", as_value(constraint.bound), groups]
+
+
+def optimize_options(optimize: e.Optimize) -> str:
+    return ("" if optimize.gap is None else f" WITHIN {optimize.gap:f}") + " SKIP INFEASIBLE" * optimize.skip_infeasible
+
+
 def _optimize(optimize: e.Optimize, style: Style) -> Piece:
     share = optimize.allocation
-    bounds: list[Piece] = [
-        ["SUM(", as_value(each.value), f") {style(each.operator)} {each.bound:f}"] for each in optimize.constraints
-    ]
     return [
-        f"OPTIMIZE ALLOCATE ({share.low:f}, {share.high:f}) " if share else "OPTIMIZE ",
+        ["OPTIMIZE ALLOCATE (", as_value(share.low), ", ", as_value(share.high), ") "] if share else "OPTIMIZE ",
         [f"{sense_text(optimize.maximize)} SUM(", as_value(optimize.objective), ") SUBJECT TO "],
-        join_pieces(bounds, " AND "),
+        join_pieces([constraint_pieces(each, f" {style(each.operator)} ") for each in optimize.constraints], " AND "),
         f" -> {name_text(share.name)}" if share else "",
         per_clause(optimize.per),
-        " SKIP INFEASIBLE" if optimize.skip_infeasible else "",
+        optimize_options(optimize),
     ]

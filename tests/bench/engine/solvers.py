@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from ortools.sat.python import cp_model
+from scipy.optimize import milp
+from scipy.sparse import csr_array
 
 import relix
 from tests.bench.timing import best_of, print_table, verdict
@@ -58,6 +60,34 @@ def optimize(folder, runs, rows=2000):
     return f"OPTIMIZE, {rows:,} rows, 3 constraints", result, "at most 4×", verdict(seconds <= 4 * theirs)
 
 
+def assignment(runs, longest, tasks=2000, workers=5):
+    """Each task once, and each worker within capacity. The first workers are the cheapest, so their capacities bind."""
+    rng = np.random.default_rng(5)
+    task, worker = np.divmod(np.arange(tasks * workers), workers)
+    hours, cost = rng.integers(1, longest + 1, tasks)[task], rng.integers(1, 100, len(task)) + 2 * worker
+    capacity = np.full(len(task), int(1.1 * hours.sum() / workers**2))
+    subject = "SUM(1) = 1 FOR EACH task AND SUM(hours) <= capacity FOR EACH worker"
+    with relix.open() as db:
+        db.table("Bids", pa.table({"task": task, "worker": worker, "hours": hours, "cost": cost, "capacity": capacity}))
+        query = f"OPTIMIZE MINIMIZE SUM(cost) SUBJECT TO {subject} (Bids)"
+        seconds, found = best_of(runs, lambda: db.relation(query).to_arrow())
+
+    def highs():
+        columns = np.arange(len(task))
+        once, within = csr_array((np.ones(len(task)), (task, columns))), csr_array((hours, (worker, columns)))
+        constraints = [(once, 1, 1), (within, 0, capacity[0])]
+        return milp(cost, integrality=1, bounds=(0, 1), constraints=constraints, options={"mip_rel_gap": 0})
+
+    theirs, best = best_of(runs, highs)
+    assert found["cost"].to_numpy().sum() == round(best.fun)
+    assert found["task"].to_pylist() == list(range(tasks))
+    assert np.bincount(found["worker"], found["hours"]).max() <= capacity[0]
+    kind = "equal tasks" if longest == 1 else f"tasks of 1 to {longest} hours"
+    work = f"OPTIMIZE, {tasks:,} {kind} to {workers} workers"
+    result = f"{seconds:.2f} s, {seconds / theirs:.2f}× scipy's HiGHS ({theirs:.2f} s)"
+    return work, result, "at most 3×", verdict(seconds <= 3 * theirs)
+
+
 def cover():
     printed = subprocess.run([sys.executable, "-c", COVER_SCRIPT], check=True, stdout=subprocess.PIPE).stdout
     rows, kilobytes = json.loads(printed)
@@ -68,4 +98,8 @@ def cover():
 
 def main(runs=3):
     with tempfile.TemporaryDirectory() as folder:
-        print_table("Solvers", ["Work", "Result", "Target", ""], [optimize(folder, runs), cover()])
+        print_table(
+            "Solvers",
+            ["Work", "Result", "Target", ""],
+            [optimize(folder, runs), assignment(runs, 1), assignment(runs, 8), cover()],
+        )

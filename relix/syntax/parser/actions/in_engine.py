@@ -127,22 +127,32 @@ def negative(span: Span, number: Literal) -> Decimal:
     return unsigned(span, number).copy_negate()
 
 
-def constraint(span: Span, value: Scalar, sign: Token, bound: Decimal) -> e.Constraint:
-    return e.Constraint(value, sign.kind, bound, span=span)
+def constraint(span: Span, value: Scalar, sign: Token, bound: Scalar, keys: Names | None) -> e.Constraint:
+    return e.Constraint(value, sign.kind, bound, keys or (), span=span)
 
 
-def goal(span: Span, maximize: bool, objective: Scalar, *constraints: e.Constraint) -> Goal:
+def goal(span: Span, maximize: bool, objective: Scalar, constraints: tuple[e.Constraint, ...]) -> Goal:
     return maximize, objective, constraints
 
 
-def optimize(span: Span, wanted: Goal, keys: Names | None, skip: bool | None, source: Rel) -> Rel:
-    return e.Optimize(source, *wanted, keys or (), None, bool(skip), span=span)
+def optimize(
+    span: Span, wanted: Goal, keys: Names | None, gap: Literal | None, skip: bool | None, source: Rel
+) -> e.Optimize:
+    return e.Optimize(source, *wanted, keys or (), None, bool(skip), unsigned(span, gap) if gap else None, span=span)
 
 
 def allocate(
-    span: Span, low: Decimal, high: Decimal, wanted: Goal, name: str, keys: Names | None, skip: bool | None, source: Rel
+    span: Span,
+    low: Scalar,
+    high: Scalar,
+    wanted: Goal,
+    name: str,
+    keys: Names | None,
+    gap: Literal | None,
+    skip: bool | None,
+    source: Rel,
 ) -> Rel:
-    return e.Optimize(source, *wanted, keys or (), e.Allocation(low, high, name, span=span), bool(skip), span=span)
+    return optimize(span, wanted, keys, gap, skip, source).replace(allocation=e.Allocation(low, high, name, span=span))
 
 
 def cover(span: Span, exact: bool | None, strength: int, source: Rel) -> Rel:
