@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Rel
@@ -219,7 +219,7 @@ def open(
     memory_limit: str | None = None,
     threads: int | None = None,
     techniques: Mapping[str, bool] | None = None,
-    remote_files: bool = True,
+    remote_files: bool | Literal["stores"] = True,
     spark: object = None,
     progress: bool | None = None,
     fixtures: Mapping[str, object] | None = None,
@@ -230,7 +230,7 @@ def open(
     NOW(). `catalog` is a snapshot, or its file, to analyse and plan by. `memory_limit` and `threads` bound DuckDB.
     `timeout` is the most seconds that one execution may take.
     `max_fixpoint_rounds` and `max_materialized_rows` limit each operator: one that passes either is an error.
-    Without `remote_files`, a connection to a file at an https URL is refused.
+    Without `remote_files`, files at https URLs and in object stores are refused; with "stores", only the former.
     `techniques` turns the planner's ways of moving less data on or off by name, where it would choose by cost.
     `spark` is an sc:// URL, "local[2]" or a SparkSession. It becomes the connection `spark`, and reads Parquet sources.
     `progress` turns the bar for long work on or off; by default a terminal or a notebook has it.
@@ -239,6 +239,11 @@ def open(
     expect(isinstance(env, Mapping | None), "env must be a mapping of names to text", env)
     expect(clock is None or callable(clock), "clock must be a function that gives a datetime", clock)
     expect(isinstance(techniques, Mapping | None), "techniques must map names to True or False", techniques)
+    expect(
+        isinstance(remote_files, bool) or remote_files == "stores",
+        'remote_files must be True, False or "stores"',
+        remote_files,
+    )
     expect(isinstance(fixtures, Mapping | None), "fixtures must map names to rows", fixtures)
     for name in techniques or ():
         if name not in TECHNIQUES:
@@ -250,7 +255,8 @@ def open(
         memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout, Progress(progress)
     )
     sources = Sources(engine, os.environ if env is None else env, catalog, dict(techniques or {}))
-    sources.readers.downloads.allowed = remote_files
+    sources.readers.downloads.allowed = remote_files is True
+    sources.readers.datasets.stores.allowed = bool(remote_files)
     session = Session(Runtime(engine, sources, folder, clock), folder)
     if spark is not None:
         sources.catalog.spark = session._connect("spark", spark, SPARK_KIND)

@@ -84,15 +84,14 @@ def _view_flags(command: Any) -> Any:
 @click.option("--fail-empty", is_flag=True, help="Exit with 1 if no query has a row.")
 @click.option("--fail-rows", is_flag=True, help="Exit with 1 if any query has a row.")
 @click.option("--line-buffered", is_flag=True, help="Flush after each row.")
-@click.option(
-    "--into", metavar="TARGET", help="Write the rows to connection.table, or to a file, in place of printing."
-)
+@click.option("--into", metavar="TARGET", help="Write the rows to connection.table, a file, FOLDER/ or delta:PATH.")
 @click.option(
     "--mode",
-    type=click.Choice(("create", "append", "replace", "upsert", "sync")),
-    help="For --into a table; by default create.",
+    type=click.Choice(("create", "append", "replace", "upsert", "sync", "replace_partitions")),
+    help="For --into; by default create for a table, and replace for a folder.",
 )
 @click.option("--keys", multiple=True, metavar="A,B", help="The columns by which an upsert or a sync matches rows.")
+@click.option("--partition-by", multiple=True, metavar="A,B", help="For --into a folder or a Delta table.")
 @click.option("--where", metavar="CONDITION", help="The rows that a sync is confined to.")
 @click.option("--allow-delete-all", is_flag=True, help="Let a sync delete every row.")
 @click.option("--evolve", is_flag=True, help="Add the columns that the table lacks, and widen narrow ones.")
@@ -109,8 +108,8 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
         if output or every or views or flags["trace"] or flags["trace_file"] or len(settings.scripts) > 1:
             raise click.UsageError("--into writes one query of one script, and prints nothing else; -v logs it")
         return _load(settings, terminal, label, flags)
-    if flags["mode"] or flags["keys"] or flags["evolve"] or flags["where"] or flags["allow_delete_all"]:
-        raise click.UsageError("--mode, --keys, --evolve, --where and --allow-delete-all need --into")
+    if any(flags[name] for name in ("mode", "keys", "partition_by", "evolve", "where", "allow_delete_all")):
+        raise click.UsageError("--mode, --keys, --partition-by, --evolve, --where and --allow-delete-all need --into")
     layout = OutputFormat(
         _format(output, bool(views), terminal), not flags["no_header"], flags["null"], every, flags["formulas"]
     )
@@ -156,7 +155,7 @@ def diff(settings: Settings, old: str, new: str, keys: tuple[str, ...]) -> int:
 def _load(settings: Settings, terminal: Terminal, label: str | None, flags: dict[str, Any]) -> int:
     from relix.cli.loading import Destination
 
-    given = ("into", "mode", "keys", "evolve", "where", "allow_delete_all", "null", "formulas")
+    given = ("into", "mode", "keys", "partition_by", "evolve", "where", "allow_delete_all", "null", "formulas")
     destination = Destination(*(flags[name] for name in given))
     with _scripts(settings, terminal) as scripts:
         queries = next(scripts).select_queries(label)

@@ -25,7 +25,8 @@ from relix.syntax.lexer.keywords import STATEMENT_WORD
 from relix.syntax.parser.parse import parse_script, parse_type
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import without_compression_suffix
-from relix_federation.files.datasets.listing import find_table_format, is_data_file, list_names
+from relix_federation.files.datasets.listing import is_data_file, list_names
+from relix_federation.files.datasets.table_folders import find_table_format
 from relix_federation.files.stores.locations import Remote, Stores, is_store_url
 from relix_federation.http.downloads import Downloads
 from relix_federation.http.secrecy import shown_url

@@ -163,7 +163,7 @@ def _open_session(settings: Settings, script: Script) -> Iterator[relix.Session]
         max_fixpoint_rounds=settings.max_fixpoint_rounds,
         max_materialized_rows=settings.max_materialized_rows,
         timeout=settings.timeout,
-        remote_files=settings.remote,
+        remote_files=settings.remote or "stores",
         spark=settings.spark,
         progress=False if settings.quiet else None,
     ) as session:

@@ -199,6 +199,12 @@ class Run:
             found |= {name: replace(found[name], is_text=True) for name in texts}
         return tree
 
+    def _add_late_stored_types(self, inputs: Inputs) -> None:
+        if late := inputs.late_stored_types():
+            request, known = self._request, self._sources.catalog.stored_types
+            found = trace_carried(request.written or request.tree, lambda table: late.get(table) or known(table))
+            self._stored_types = {**found, **self._stored_types}
+
     def _wide_columns(self) -> list[str]:
         """The carried numbers that may have more than 38 digits, if the terminal leaves them to the run."""
         if self._request.takes_text:
@@ -268,6 +274,7 @@ class Run:
             # Text and documents tell a missing key from a NULL, so only Arrow gets one struct for all.
             kinds = KindNarrowing(unites_keys=request.as_arrow)
             for builder in stages.lower_chunks(root) if root.unbounded else [stages.lower(root)]:
+                self._add_late_stored_types(inputs)
                 narrowed = kinds.narrow(context, builder) if request.is_typed else builder
                 yield from self._deliver(context, narrowed, workspace)
         inputs.check_files()

@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import duckdb
@@ -38,6 +38,8 @@ from relix_federation.files.source_files import SourceFiles
 # DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
 _VALUE_SIZES = (2**24, 2**27, 2**30)
 _JSON_LINES = (".jsonl", ".ndjson")
+# Spark writes JSON Lines under such names, and leaves a part without rows empty.
+_SPARK_PART = re.compile(r"\bpart-[0-9]{5}-[0-9a-f-]{36}[-.]c[0-9]{3}\.json$")
 # In bytes of JSON. Past it, what is kept on the way is kept on disk.
 _LARGEST_IN_MEMORY = 2**24
 _USUAL_EXPANSION = 20
@@ -81,10 +83,15 @@ class JsonSource:
                 raise SourceError(f"rejects needs JSON Lines, with one record on each line, and {file} is one document")
         return [screen_records(file, screening) for file in files]
 
+    @cached_property
+    def _named_as_lines(self) -> set[Path]:
+        names = ((each.path, without_compression_suffix(each.name.lower())) for each in self._files.files)
+        return {path for path, name in names if name.endswith(_JSON_LINES) or _SPARK_PART.search(name)}
+
     def _check_file(self, file: Path) -> bool:
         """Refuses a file that is damaged or empty. Gives whether its name says that it is JSON Lines."""
         check_compressed(file)
-        is_lines = self._records is None and without_compression_suffix(file.name.lower()).endswith(_JSON_LINES)
+        is_lines = self._records is None and file in self._named_as_lines
         if not is_lines and not _first_bytes(file):
             raise SourceError(
                 f"{file}, line 1: the file is empty, which is not valid JSON. For no rows, write [] in it; "

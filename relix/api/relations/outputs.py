@@ -39,7 +39,7 @@ from relix.execution.sinks import Sink
 from relix.lowering.representation import contains
 from relix_dialects.types import Plain, kind_of
 from relix_federation.core.errors import SourceError
-from relix_federation.files.stores.locations import Location
+from relix_federation.files.stores.locations import Location, is_store_url
 from relix_federation.files.writing.formulas import CHOICES, Formulas
 
 PathLike = str | os.PathLike[str]
@@ -284,13 +284,14 @@ class Outputs(ABC):
         path, runtime = path_text(path, "the file to write"), self._runtime
         written = given.storage_options(storage_options).items()
         options = {name: runtime.sources.placeholders.fill(text, "storage_options") for name, text in written}
+        stores = runtime.sources.readers.datasets.stores
         target: Location | AnalysisError
         try:
-            target = runtime.sources.readers.datasets.stores.locate(path, runtime.base_dir, options)
+            target = stores.locate(path, runtime.base_dir, options)
         except SourceError as error:
             # Spark may have a file system for it.
             target = AnalysisError(f"cannot write: {error}")
-            if not sink:
+            if not sink or (is_store_url(path) and not stores.allowed):
                 raise target from None
         rows = 0
         with closing(self._start(as_arrow=as_arrow, lazy=True, form=form, sink=sink)) as batches:

@@ -94,6 +94,8 @@ class SessionCatalog:
         )
         with suppress(AnalysisError):  # a placeholder may only be set by the time of a run
             files = self._files(moved)
+            if is_store_url(files.written) and not self._readers.datasets.stores.allowed:
+                return None
             if not files.is_readable_by_spark() or (not declared and self._is_beyond_cluster(moved, files)):
                 return None
             return moved.replace(ordered=not files.is_folder)

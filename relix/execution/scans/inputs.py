@@ -17,6 +17,7 @@ from relix.algebra.http_tables import HttpTable
 from relix.algebra.symbols import Connection, FileTable, GeneratorTable, InlineTable, InMemoryTable, SystemTable, Table
 from relix.algebra.types import ANY
 from relix.errors import RelixError
+from relix.execution.catalog.entries import stored_types_in
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.progress import Progress
 from relix.execution.retries import LimitExceeded, error_class_for
@@ -35,12 +36,14 @@ from relix.planning.explain.description import pushdown_event
 from relix.planning.plan.column_demands import Demand
 from relix.planning.plan.executable import FileFilter, Keys, PushedScan
 from relix.planning.plan.nodes import PlanNode
+from relix_dialects.stored import StoredType
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FileSource, LocalTable, Workspace
 from relix_federation.core.registry import BUILT_IN_KINDS
 from relix_federation.files.datasets.dataset import Dataset
+from relix_federation.files.datasets.folders import ParquetDataset
 from relix_federation.files.versions import FileVersions
 
 if TYPE_CHECKING:
@@ -307,6 +310,15 @@ class Inputs:
 
     def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
         return self._sources.errors.translate(scan.connection, error, error_class_for(error), scan.tables)
+
+    def late_stored_types(self) -> dict[Table, Sequence[StoredType | None]]:
+        """The stored types of the sources whose files could not be looked at before they were pruned."""
+        scans: dict[Table, list[ParquetDataset]] = {}
+        for table, source in self.files:
+            if isinstance(source, ParquetDataset):
+                scans.setdefault(table, []).append(source)
+        found = {table: ParquetDataset.describe_opened(each) for table, each in scans.items()}
+        return {table: stored_types_in(stored, table.heading) for table, stored in found.items() if stored}
 
     def check_files(self) -> None:
         """Raises if a file has changed since it was opened."""

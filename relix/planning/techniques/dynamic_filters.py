@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from relix.algebra.node import postorder
+from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import (
     Aggregate,
     Compose,
@@ -32,6 +33,7 @@ from relix.planning.techniques.context import TechniqueContext, input_column, ru
 # The sides of a join whose rows matter only if they have a partner.
 _NEED_PARTNERS = {
     JoinKind.INNER: (0, 1),
+    JoinKind.PRODUCT: (0, 1),
     JoinKind.SEMI: (0, 1),
     JoinKind.LEFT_OUTER: (1,),
     JoinKind.ANTI: (1,),
@@ -129,7 +131,7 @@ def _partners(plan_node: PlanNode, own: int, readers: dict[PlanNode, list[tuple[
         at = position + (len(plan_node.inputs[0].heading.columns) if side else 0)
         kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
         if isinstance(plan_node.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
-            for pair in _equated(plan_node):
+            for pair in _equated(plan_node, readers[plan_node]):
                 if pair[side] == at:
                     yield _Partner(
                         own, plan_node, plan_node.inputs[1 - side], input_column(plan_node, pair[1 - side])[1]
@@ -140,15 +142,20 @@ def _partners(plan_node: PlanNode, own: int, readers: dict[PlanNode, list[tuple[
         position = above
 
 
-def _equated(join: PlanNode) -> Iterator[tuple[int, int]]:
-    """The pairs of plain columns, left then right, that a join requires to be equal."""
+def _equated(join: PlanNode, readers: list[tuple[PlanNode, int]]) -> Iterator[tuple[int, int]]:
+    """The pairs of plain columns, left then right, that a join requires to be equal, or the σ over a product does."""
     left, right = (each.heading for each in join.inputs)
     width, heading = len(left.columns), row_heading(join)
     if heading.open:
         return
     if not isinstance(join.node, Join):
         yield from ((i, width + j) for i, j in common_columns(left, right))
-    for conjunct in conjuncts(join.node.condition) if isinstance(join.node, Join) and join.node.condition else ():
+    condition = join.node.condition if isinstance(join.node, Join) else None
+    if isinstance(join.node, Join) and join.node.kind is JoinKind.PRODUCT and len(readers) == 1:
+        # A comparison with a scalar subquery has this form.
+        above = readers[0][0].node
+        condition = above.where if isinstance(above, Select) else None
+    for conjunct in conjuncts(condition) if condition else ():
         match conjunct:
             case Compare(Ref() as a, "=", Ref() as b):
                 found = resolve(a, heading), resolve(b, heading)
@@ -165,6 +172,8 @@ def _position_above(plan_node: PlanNode, position: int, at: int) -> int | None:
     if isinstance(node, Distinct) or (isinstance(node, SetOperation) and node.kind is not SetKind.OUTER_UNION):
         return position
     passes = only_renames(node) or isinstance(node, Select | Project | Sort | Aggregate | Join | NaturalJoin | Compose)
+    # The numbers that keep rows in order around a subquery's join do so with gaps too.
+    passes = passes or isinstance(node, Widened | Restored)
     copies = copied_from(plan_node)
     return copies.index(at) if passes and at in copies else None
 

@@ -64,7 +64,7 @@ def test_versions_deletes_and_added_columns(db, tmp_path):
     assert 'source First from delta("t") { version: 0 };' in db.definitions()
     with pytest.raises(relix.AnalysisError, match="has no version 9; its latest is 2"):
         db.read_delta("t", version=9)
-    with pytest.raises(relix.AnalysisError, match="holds a Delta table, whose files also have deleted rows"):
+    with pytest.raises(relix.AnalysisError, match=r"Delta table at .*t also have its deleted rows"):
         db.read_parquet("t")
     DeltaTable(path).delete()
     assert db.relation("t").to_list() == []
@@ -221,3 +221,24 @@ def test_in_an_object_store(db, s3, bucket):
     with s3.fault("PUT .*_delta_log", status=403), pytest.raises(relix.QueryExecutionError, match="cannot write"):
         sales.limit(1).write_delta(url, "replace")
     assert bag(read) == bag(SALES)
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_no_part_of_a_table_passes_for_plain_files(db, request, is_remote):
+    root = f"s3://{request.getfixturevalue('bucket')}/lake" if is_remote else "lake"
+    sales = db.table("Sales", SALES)
+    sales.write_delta(f"{root}/t", partition_by="region")
+    for path in ("", "/t/region=east", "/t/*/*.parquet", "/*/*/*.parquet", "/t/region=east/*"):
+        with pytest.raises(relix.RelixError, match=r"Delta table at .*lake/t also have its deleted rows"):
+            db.read_parquet(root + path)
+    with pytest.raises(relix.QueryExecutionError, match=r"it lies in the Delta table at .*lake/t,"):
+        sales.drop("region").write_parquet(f"{root}/t/region=east/")
+    assert bag(db.read_delta(f"{root}/t")) == bag(SALES)
+    sales.write_parquet(f"{root}/plain", partition_by="region")
+    assert db.read_parquet(f"{root}/plain/region=east").count() == db.read_parquet(f"{root}/p*/*=w*").count() == 6
+
+
+def test_a_path_that_the_library_would_misread_is_refused_before_the_commit(db, tmp_path):
+    with pytest.raises(relix.QueryExecutionError, match="cannot use a path with '%20'"):
+        db.table("Sales", SALES).write_delta("a%20b")
+    assert not (tmp_path / "a%20b").exists()

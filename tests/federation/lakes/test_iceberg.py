@@ -59,7 +59,7 @@ def test_a_table_by_its_folder_its_metadata_or_its_object(db, create):
     assert bag(db.relation("Old")) == bag(SALES) and f"{{ snapshot: {first} }}" in db.definitions()
     with pytest.raises(relix.AnalysisError, match="has no snapshot 1"):
         db.read_iceberg(table, snapshot=1)
-    with pytest.raises(relix.AnalysisError, match="holds an Iceberg table"):
+    with pytest.raises(relix.AnalysisError, match="the files of the Iceberg table"):
         db.read_parquet("shop/sales")
 
 
@@ -161,3 +161,8 @@ def test_in_an_object_store(db, create, s3, bucket, monkeypatch):
     with s3.fault(r"GET .*\.parquet", status=403), pytest.raises(relix.QueryExecutionError) as raised:
         db.relation("sales").to_list()
     assert "cannot be read" in str(raised.value) and SECRET_KEY not in str(raised.value)
+
+
+def test_its_data_folder_does_not_pass_for_plain_files(db, create):
+    with pytest.raises(relix.RelixError, match=r"the files of the Iceberg table at .* read it with read_iceberg"):
+        db.read_parquet(f"{create(SALES).location()}/data")

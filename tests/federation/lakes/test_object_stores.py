@@ -243,3 +243,44 @@ def test_a_workbook_and_rejects_name_the_object(db, s3, bucket, tmp_path):
     put(s3, f"{bucket}/t.csv.zst", pa.compress(b"n\n1\nx\n2\n", "zstd", asbytes=True))
     assert db.read_csv(f"s3://{bucket}/t.csv.zst", rejects="bad.csv").to_list() == [(1,), (2,)]
     assert db.read_csv("bad.csv").project("file", "line").to_list() == [(f"s3://{bucket}/t.csv.zst", 3)]
+
+
+def test_a_deletion_that_succeeded_and_reported_a_failure_loses_no_rows(db, s3, bucket):
+    sales, url = db.table("Sales", SALES), f"s3://{bucket}/out"
+    sales.write_parquet(url, partition_by="day")
+    # After a deletion, pyarrow writes a marker for the folder.
+    with s3.fault("PUT .*/$", status=403):
+        sales.write_parquet(url, partition_by="day")
+    assert bag(read_with_pyarrow(s3, url[5:])) == bag(SALES)
+
+
+def test_new_objects_stay_if_an_old_one_may_be_gone(db, s3, bucket, lake):
+    with (
+        s3.fault(r"(DELETE|HEAD) .*part-0\.parquet", status=403),
+        pytest.raises(relix.QueryExecutionError, match="all the new files are written, but some old ones remain"),
+    ):
+        db.table("Sales", SALES).write_parquet(lake, partition_by="day")
+    assert len(read_with_pyarrow(s3, lake[5:])) == 24
+
+
+def test_an_object_is_not_written_over_a_folder(db, s3, bucket, lake):
+    before = objects(s3, bucket)
+    with pytest.raises(relix.QueryExecutionError, match="names a folder"):
+        db.table("Sales", SALES).write_parquet(lake)
+    assert objects(s3, bucket) == before
+
+
+def test_no_request_is_made_with_remote_files_turned_off(s3, lake):
+    s3.requests.clear()
+    with relix.open(env=s3.environment, remote_files=False) as db:
+        sales = db.table("Sales", SALES)
+        reads = (db.read_parquet, db.read_csv, db.read_json, db.read_excel, db.read_delta, db.read_iceberg)
+        for read in reads:
+            with pytest.raises(relix.RelixError, match="remote files are turned off"):
+                read(lake, name="S").to_list()
+        for write in (sales.write_parquet, sales.write_csv, sales.write_delta):
+            with pytest.raises(relix.RelixError, match="remote files are turned off"):
+                write(f"{lake}/new")
+    assert s3.requests == []
+    with relix.open(env=s3.environment, remote_files="stores") as db:
+        assert db.read_parquet(lake).count() == 12

@@ -160,3 +160,16 @@ def test_types_that_would_not_come_back_are_refused(db, sales):
     for name in ("id", "day"):
         with pytest.raises(relix.QueryExecutionError, match=f"'{name}' holds STRING values, but"):
             sales.with_columns(**{name: "region"}).write_parquet("out", partition_by="day", mode="append")
+
+
+def test_a_folder_of_other_tables_is_not_replaced(db, sales, tmp_path):
+    put(tmp_path / "out/customers.parquet", id=[1], name=["Al"])
+    before = tree(tmp_path)
+    for arguments in ({"partition_by": "day"}, {}):
+        with pytest.raises(relix.QueryExecutionError, match=r"customers\.parquet, which has other columns"):
+            sales.write_parquet("out/", **arguments)
+    assert tree(tmp_path) == before
+    (tmp_path / "out/customers.parquet").rename(tmp_path / "out/part-0.parquet")
+    put(tmp_path / "out/january.parquet", id=[1], amount=[2])
+    sales.write_parquet("out", partition_by="day")
+    assert bag(db.read_parquet("out")) == bag(SALES)

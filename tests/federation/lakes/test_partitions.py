@@ -314,3 +314,57 @@ def test_rejects_are_of_all_partitions(db, tmp_path):
     for _ in range(2):
         assert read.project("n").union_all(read.select("k = 2").project("k")).to_list() == [(1,), (2,), (2,)]
         assert len((tmp_path / "t/rejects.csv").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize(
+    ("predicate", "files"),
+    [
+        ("day IN (SELECT d FROM Days)", 2),
+        ("day IN (SELECT d FROM Days) AND region IN (SELECT r FROM Days)", 1),
+        ("day = (SELECT MAX(d) FROM Days)", 2),
+        ("day = (SELECT MAX(d) FROM Days WHERE r = 'none')", 0),
+        ("EXISTS (SELECT 1 FROM Days WHERE d = day)", 2),
+        ("day NOT IN (SELECT d FROM Days WHERE d IS NOT NULL)", 6),
+        ("day IN (SELECT d FROM Days) OR id = 0", 6),
+        ("day = (SELECT MAX(d) FROM Days) OR id = 0", 6),
+    ],
+)
+def test_a_subquery_prunes(db, sales, predicate, files):
+    days = pa.table({"d": [DAYS[1], None], "r": ["west", "west"]})
+    db.table("Days", days)
+    with duckdb.connect() as plain:
+        plain.register("sales", SALES).register("Days", days)
+        expected = plain.sql(f"SELECT id FROM sales WHERE {predicate} ORDER BY day, region, id").fetchall()
+    rows, (said,) = pruning(db.from_sql(f"SELECT id FROM sales WHERE {predicate}"))
+    assert (rows, said[:12]) == (expected, f"reads {files} of 6")
+
+
+def test_a_schema_keeps_the_stored_types_of_the_files_that_are_read(db, tmp_path):
+    types = {"n": pa.int32(), "x": pa.float32(), "d": pa.decimal128(7, 2), "k": pa.int16()}
+    rows = pa.table({"n": [1, 2], "x": [6.1, 0.5], "d": [Decimal("1.5"), None], "k": [1, 2]}, pa.schema(types))
+    db.table("Rows", rows).write_parquet("t", partition_by="k")
+    put(tmp_path / "t/k=3/p.parquet", n=[2**40])
+    read = db.read_parquet("t", schema=dict.fromkeys(types, "NUMBER"))
+    assert read.select("k < 3").to_arrow() == rows
+    read.select("k < 3").write_parquet("copy.parquet")
+    assert db.read_parquet("copy.parquet").to_arrow() == rows
+    both = read.select("k = 1").union_all(read.select("k = 3")).sort("k")
+    assert both.to_arrow()["n"].to_pylist() == [1, 2**40]
+
+
+def test_dates_unite_with_timestamps_in_either_order(db, tmp_path):
+    noon = datetime(2024, 1, 1, 12, tzinfo=UTC)
+    for folder, values in (("a", [DAYS[0], noon]), ("b", [noon, DAYS[0]])):
+        for number, value in enumerate(values):
+            put(tmp_path / folder / f"{number}.parquet", at=[value])
+        assert sorted(map(tuple, db.read_parquet(folder).to_list())) == [(noon.replace(hour=0),), (noon,)]
+
+
+def test_an_empty_part_of_sparks_json_has_no_rows(db, tmp_path):
+    (tmp_path / "t").mkdir()
+    for number, text in enumerate(["", '{"n": 1}\n']):
+        (tmp_path / f"t/part-0000{number}-3e434235-4d04-4bd0-833b-a7f6287c1332-c000.json").write_text(text)
+    assert db.read_json("t").to_list() == [(1,)]
+    (tmp_path / "t/export.json").touch()
+    with pytest.raises(relix.QueryExecutionError, match=r"export\.json, line 1: the file is empty"):
+        db.relation("t").to_list()

@@ -18,7 +18,8 @@ from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain, ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.stored_types import declared_as
-from relix_federation.files.datasets.listing import Listing, find_table_format, list_files, list_names
+from relix_federation.files.datasets.listing import Listing, list_files, list_names
+from relix_federation.files.datasets.table_folders import FilesOfTable
 from relix_federation.files.parquet.footers import Footer, FooterReader
 from relix_federation.files.paths import URL
 
@@ -101,13 +102,21 @@ class Files:
         """A value that changes when the files do, as far as this machine can see."""
         return tuple((each.name, each.version) for each in self._listing.files)
 
+    def _is_in_table(self) -> bool:
+        try:
+            if self.local and not self._listing.files:
+                list_files(self.local, "parquet")
+        except SourceError as error:
+            return isinstance(error, FilesOfTable)
+        return False
+
     def is_readable_by_spark(self) -> bool:
         """False for files that are seen here and that Spark would skip, refuse, or read otherwise."""
         if self.local is None:
             return True
-        names = list_names(self.local) if self.local.is_dir() else []
-        if find_table_format(names):
+        if self._is_in_table():
             return False
+        names = list_names(self.local) if self.local.is_dir() else []
         if not (footers := self._footers()):
             return True
         schemas = {id(each.schema): each.schema for each in footers}.values()

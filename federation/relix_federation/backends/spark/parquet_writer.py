@@ -21,6 +21,7 @@ from relix_federation.backends.spark.errors import PathNotFound
 from relix_federation.backends.spark.files import Files, escape_glob
 from relix_federation.backends.spark.session import Session
 from relix_federation.core.errors import SourceError
+from relix_federation.files.datasets.table_folders import check_outside_tables
 from relix_federation.files.writing.atomic_replace import copy_access, replace_atomically
 
 # All that Spark leaves in a folder.
@@ -70,6 +71,7 @@ def _single_file_writer(frame: DataFrame) -> DataFrameWriter:
 
 
 def _require_replaceable(folder: Path) -> None:
+    check_outside_tables(folder)
     if folder.exists() and not (folder.is_dir() and all(_OUTPUT.fullmatch(e.name) for e in folder.iterdir())):
         raise SourceError("it holds something other than a cluster's Parquet files, so it is not replaced")
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import duckdb
 import pyarrow as pa
@@ -175,8 +175,10 @@ class ParquetDataset(FolderDataset):
     @cached_property
     def _written_types(self) -> Mapping[str, pa.DataType]:
         """The types that the partition columns had when they were written, where the folders' names still fit them."""
-        types = self._all_files.partition_types().items() if self.listing.partition_columns else ()
-        return {key: each for key, each in types if is_of_type(self._partition_texts(key), declared_as(each))}
+        return self._that_fit(self._all_files.partition_types()) if self.listing.partition_columns else {}
+
+    def _that_fit(self, types: Mapping[str, pa.DataType]) -> Mapping[str, pa.DataType]:
+        return {key: each for key, each in types.items() if is_of_type(self._partition_texts(key), declared_as(each))}
 
     def row_count(self) -> int | None:
         with suppress(SourceError):
@@ -186,7 +188,23 @@ class ParquetDataset(FolderDataset):
     def describe(self) -> StoredTable:
         if not self._may_read_footers:
             return StoredTable((), ())
-        columns = {each.name.lower(): each for each in self._all_files.describe().columns or ()}
-        for key, type_ in self._written_types.items():
-            columns.setdefault(key, StoredColumn(key, declared_as(type_), stored_type=describe_arrow_type(type_)))
-        return StoredTable((), tuple(columns.values()))
+        return _with_partitions(self._all_files.describe(), self._written_types)
+
+    @staticmethod
+    def describe_opened(scans: Sequence[ParquetDataset]) -> StoredTable | None:
+        """The stored types in the files that a run's scans of one source have opened, if `describe` could give none."""
+        from relix_federation.files.parquet.source import describe_footers
+
+        if not scans or scans[0]._may_read_footers:
+            return None
+        readers = (cast("ParquetSource", reader) for scan in scans for reader in scan._readers)
+        footers = [footer for reader in readers for footer in reader.opened_footers]
+        written = next((each.partition_types() for each in reversed(footers) if each.partition_schema), {})
+        return _with_partitions(describe_footers(footers), scans[0]._that_fit(written))
+
+
+def _with_partitions(stored: StoredTable, types: Mapping[str, pa.DataType]) -> StoredTable:
+    columns = {each.name.lower(): each for each in stored.columns or ()}
+    for key, type_ in types.items():
+        columns.setdefault(key, StoredColumn(key, declared_as(type_), stored_type=describe_arrow_type(type_)))
+    return StoredTable((), tuple(columns.values()))

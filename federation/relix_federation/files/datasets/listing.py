@@ -13,6 +13,7 @@ from pathlib import Path
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import without_compression_suffix
 from relix_federation.files.datasets.partitions import parse_folder
+from relix_federation.files.datasets.table_folders import FilesOfTable, TableFolder, find_table, find_table_format
 from relix_federation.files.paths import file_errors
 from relix_federation.files.source_files import DataFile
 from relix_federation.files.stores.locations import Location, Remote
@@ -27,7 +28,6 @@ _SUFFIXES = {
 # A folder's files of these kinds are passed over, unless they are of the format. Any other is read, or fails.
 _KNOWN_SUFFIXES = {"md", "html", "pdf", "png", "jpg", "yaml", "yml", "ini", "db", "tmp"}.union(*_SUFFIXES.values())
 _MARKER = re.compile(r"^[.]|^~\$|\.crc$|_\$folder\$$|^_(?:[A-Z_]+|(?:common_)?metadata|(?:started|committed)_\w+)$")
-_TABLE_FORMATS = {r"_delta_log/.*": "Delta", r"metadata/[^/]*\.metadata\.json": "Iceberg"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,7 @@ def _list_local(path: Path, format: str) -> Listing:
             folders = [name for name in matched if not any(map(_is_hidden_folder, name.split("/")))]
             names = [f"{name}/{inner}" for name in folders for inner in walk_folder(f"{root}/{name}")]
             names = [name for name in names if _is_data(name, format, None)]
+    _check_plain(root, names, names, format, pattern)
     chosen, columns = _choose(str(path), sorted(set(names)), format, pattern)
     return Listing([DataFile.of_path(os.path.join(root, name), values) for name, values in chosen], columns)
 
@@ -127,6 +128,7 @@ def _list_remote(location: Remote, format: str) -> Listing:
     if pattern:
         inside = (name for name in by_name if _matches(name, f"{pattern}/**") and _is_data(name, format, None))
         names = [name for name in by_name if _matches(name, pattern)] or list(inside)
+    _check_plain(Remote(store, root), list(by_name), names, format, pattern)
     chosen, columns = _choose(str(location), names, format, pattern)
     return Listing([describe(by_name[name], values) for name, values in chosen], columns)
 
@@ -165,21 +167,24 @@ def is_data_file(name: str, format: str) -> bool:
     return _is_data(name, format, None)
 
 
-def find_table_format(names: Iterable[str]) -> str | None:
-    """The table format whose metadata is among a folder's files, if any is."""
-    likely = [name for name in names if name.startswith(("_delta_log/", "metadata/"))]
-    return next((kind for rule, kind in _TABLE_FORMATS.items() if any(re.fullmatch(rule, n) for n in likely)), None)
+def _check_plain(root: Location, names: Sequence[str], matched: Iterable[str], format: str, pattern: str) -> None:
+    """Refuses the files of a table. Its own folder is refused in any format."""
+    parts = pattern.split("/") if pattern else None
+    files = (name for name in matched if _is_data(name, format, parts))
+    table = find_table(root, names, files) if format == "parquet" else None
+    if not pattern and (kind := find_table_format(names)):
+        table = TableFolder(root, kind)
+    if table:
+        kind = table.format.lower()
+        raise FilesOfTable(
+            f'the files of {table} also have its deleted rows; read it with read_{kind}, or from {kind}("…")'
+        )
 
 
 def _choose(
     shown: str, names: Sequence[str], format: str, pattern: str
 ) -> tuple[list[tuple[str, Mapping[str, str | None]]], dict[str, str]]:
     """The data files among those of a folder or a glob, each with its partition; and the partition columns."""
-    if not pattern and (kind := find_table_format(names)):
-        raise SourceError(
-            f"{shown} holds {'an' if kind == 'Iceberg' else 'a'} {kind} table, whose files also have deleted rows; "
-            f'read it with read_{kind.lower()}, or from {kind.lower()}("…")'
-        )
     parts = pattern.split("/") if pattern else None
     columns: dict[str, str] = {}
     partitions: dict[str, dict[str, str | None]] = {}

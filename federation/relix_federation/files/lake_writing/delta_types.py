@@ -40,6 +40,8 @@ def convert(values: pa.Array, type_: pa.DataType, name: str) -> pa.Array:
         return values
     if values.null_count == len(values):
         return pa.nulls(len(values), type_)
+    if types.is_map(type_):
+        raise SourceError(f"the table's column '{name}' is a map, which cannot be written; leave it out of the rows")
     if isinstance(own, pa.BaseExtensionType):
         raise _mixed_error(name)
     if types.is_list(own) and types.is_list(type_):

@@ -18,8 +18,9 @@ from relix_dialects.types import Plain, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import current_stop
 from relix_federation.core.stored_types import declared_as
-from relix_federation.files.datasets.listing import find_table_format, is_data_file, list_names
+from relix_federation.files.datasets.listing import is_data_file, list_names
 from relix_federation.files.datasets.partitions import NULL_WORD, format_folder, is_of_type, parse_folder
+from relix_federation.files.datasets.table_folders import check_outside_tables, find_table_format
 from relix_federation.files.lake_writing.partitioning import (
     Partition,
     Partitioner,
@@ -27,7 +28,13 @@ from relix_federation.files.lake_writing.partitioning import (
     partition_texts,
 )
 from relix_federation.files.lake_writing.publishing import draft_folder, publish
-from relix_federation.files.parquet.footers import PARTITION_SCHEMA, FooterReader, encode_partition_schema
+from relix_federation.files.parquet.footers import (
+    PARTITION_SCHEMA,
+    DamagedFile,
+    Footer,
+    FooterReader,
+    encode_partition_schema,
+)
 from relix_federation.files.source_files import DataFile
 from relix_federation.files.stores.locations import Location, Remote
 from relix_federation.files.writing.formats import write_row_groups
@@ -37,6 +44,8 @@ FOLDER_MODES: tuple[FolderMode, ...] = get_args(FolderMode)
 
 # A folder without rows has this file, so that it still has its columns.
 _EMPTY = "no-rows.parquet"
+# How writers name one part of a table.
+_PART = re.compile(r"(?:part|data|chunk)[-_.]?[0-9]|[0-9a-f]{6}|[0-9]+\.")
 # What writers of Parquet leave in a folder. Nothing else is ever deleted.
 _WRITERS_OWN = re.compile(
     r"(?:[^/=]+=[^/]*/)*(?:[^/]*\.(?:parquet|parq|pq|crc)|[0-9]+_[0-9]+(?:_copy_[0-9]+)?|_SUCCESS|_metadata"
@@ -56,6 +65,7 @@ class FolderWrite:
             check_partition_type(each)
         if len(keys) == len(schema):
             raise SourceError("partition_by names every column, which leaves none for the files")
+        check_outside_tables(self.folder)
         with draft_folder(self.folder, whole=self.mode == "replace") as draft:
             self._check_target(list_names(self.folder), schema)
             written = self._write_files(draft, schema, keys, batches)
@@ -111,6 +121,7 @@ class FolderWrite:
             raise SourceError(f"it holds a table of {kind}'s, whose metadata would not know of the change{hint}")
         if self.mode == "replace":
             _check_deletable(names)
+            self._check_one_table(names, schema)
             return
         files = [name for name in names if is_data_file(name, "parquet") and name != _EMPTY]
         wanted = list(map(str.lower, self.partition_by))
@@ -122,11 +133,27 @@ class FolderWrite:
         if files:
             self._check_types(files[-1], schema)
 
-    def _check_types(self, name: str, schema: pa.Schema) -> None:
-        """Columns may come and go, but one that changed its kind could no longer be read as one."""
+    def _check_one_table(self, names: Sequence[str], schema: pa.Schema) -> None:
+        """Refuses a folder that is likely to have a file for each of several tables, such as orders.parquet."""
+        new = {name.lower() for name in schema.names}
+        for name in names:
+            if "/" not in name and is_data_file(name, "parquet") and name != _EMPTY and not _PART.match(name):
+                with suppress(DamagedFile):
+                    old = {each.lower() for each in self._read_footer(name).schema.names}
+                    if not (old <= new or new <= old):
+                        raise SourceError(
+                            f"it holds {name}, which has other columns and may be another table; "
+                            "write to a folder of its own, or delete that file"
+                        )
+
+    def _read_footer(self, name: str) -> Footer:
         location = self.folder / name
         store = location.store if isinstance(location, Remote) else None
-        footer = FooterReader(store).read(DataFile(str(location), None, False, local=None if store else str(location)))
+        return FooterReader(store).read(DataFile(str(location), None, False, local=None if store else str(location)))
+
+    def _check_types(self, name: str, schema: pa.Schema) -> None:
+        """Columns may come and go, but one that changed its kind could no longer be read as one."""
+        footer = self._read_footer(name)
         stored = {**footer.partition_types(), **{each.name.lower(): each.type for each in footer.schema}}
         for each in schema:
             old, new = (declared_as(t) for t in (stored.get(each.name.lower(), each.type), each.type))

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from shutil import rmtree
 
-from relix_federation.core.errors import SourceError
+from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.files.stores.locations import Location, Remote
 from relix_federation.files.stores.store import map_concurrently
 from relix_federation.files.writing.atomic_replace import copy_access
@@ -25,7 +25,8 @@ def local_draft(target: Location) -> Iterator[Path]:
     if not isinstance(target, Remote):
         yield target
         return
-    if not target.key or target.key.endswith("/"):
+    # An object of a folder's name would hide the folder from readers.
+    if not target.key or target.key.endswith("/") or _holds_objects(target):
         raise SourceError("the URL names a folder, not a file")
     with tempfile.TemporaryDirectory(prefix="relix-") as folder:
         # Writers tell some things by a file's extension.
@@ -132,18 +133,39 @@ def _publish_objects(folder: Remote, new: Mapping[str, Path], old: Sequence[str]
     def delete(name: str) -> None:
         store.delete((folder / name).key)
 
-    try:
-        map_concurrently(upload, new)
-        # If deleting is not allowed, that shows while all the old files are still there.
-        map_concurrently(delete, old[:1])
-    except BaseException as error:
+    def undo(error: BaseException) -> None:
         try:
             map_concurrently(delete, sent)
         except SourceError:
             file = sent[0].rpartition("/")[2]
             raise SourceError(f"{error}; the old files are whole, but new ones called {file} may remain") from None
-        raise
+
     try:
-        map_concurrently(delete, old[1:])
-    except SourceError as error:
-        raise SourceError(f"{error}; all the new files are written, but some old ones remain: write again") from None
+        map_concurrently(upload, new)
+    except BaseException as error:
+        undo(error)
+        raise
+    # If deleting is not allowed, that shows while all the old files are still there.
+    for names in (old[:1], old[1:]):
+        try:
+            map_concurrently(delete, names)
+        except SourceError as error:
+            # A request that got no answer may yet be carried out, and then the new files are the only ones.
+            if old[0] in names and not isinstance(error, Unreachable) and _is_still_there(folder / old[0]):
+                undo(error)
+                raise
+            raise SourceError(
+                f"{error}; all the new files are written, but some old ones remain: write again"
+            ) from None
+
+
+def _is_still_there(file: Remote) -> bool:
+    with suppress(SourceError):
+        return file.store.find(file.key) is not None
+    return False
+
+
+def _holds_objects(folder: Remote) -> bool:
+    with suppress(SourceError):  # the credentials may only allow writing
+        return folder.store.is_folder(folder.key) and bool(folder.store.list(folder.key))
+    return False

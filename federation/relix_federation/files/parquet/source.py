@@ -69,13 +69,12 @@ class ParquetSource:
         return [(name, Plain.ANY if type_ is Plain.NULL else type_) for name, type_ in united.fields]
 
     def describe(self) -> StoredTable:
-        types: dict[str, set[tuple[str, pa.DataType]]] = {}
-        for schema in _distinct_schemas(footer for _, footer in self._read_footers()):
-            for each in schema:
-                types.setdefault(each.name.lower(), set()).add((each.name, each.type))
-        common = (found.pop() for found in types.values() if len(found) == 1)
-        columns = (StoredColumn(name, declared_as(t), stored_type=describe_arrow_type(t)) for name, t in common)
-        return StoredTable((), tuple(columns))
+        return describe_footers(footer for _, footer in self._read_footers())
+
+    @property
+    def opened_footers(self) -> list[Footer]:
+        """One for each run of like files that `open` was given."""
+        return [each.footer for each in self._groups]
 
     def partition_types(self) -> Mapping[str, pa.DataType]:
         """The types that the newest of our writes recorded for the partition columns, by name in lower case."""
@@ -214,6 +213,17 @@ class ParquetSource:
                     raise source_error(again, f"{file} cannot be read: ") from again
 
 
+def describe_footers(footers: Iterable[Footer]) -> StoredTable:
+    """The columns that have one type in all these files."""
+    types: dict[str, set[tuple[str, pa.DataType]]] = {}
+    for schema in _distinct_schemas(footers):
+        for each in schema:
+            types.setdefault(each.name.lower(), set()).add((each.name, each.type))
+    common = (found.pop() for found in types.values() if len(found) == 1)
+    columns = (StoredColumn(name, declared_as(t), stored_type=describe_arrow_type(t)) for name, t in common)
+    return StoredTable((), tuple(columns))
+
+
 def _current_version(file: DataFile) -> DataFile:
     with file_errors(file.name):
         now = DataFile.of_path(str(file.local), file.partition)
@@ -244,6 +254,8 @@ def _unite(first: ValueType, later: ValueType) -> ValueType:
     """The declared type of a column of two files. Where they differ in kind, the later one's values are converted."""
     match first, later:
         case Plain.NULL, _:
+            return later
+        case Plain.DATE, Plain.TIMESTAMP:
             return later
         case ListOf(a), ListOf(b):
             return ListOf(_unite(a, b))

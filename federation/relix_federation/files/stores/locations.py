@@ -29,6 +29,10 @@ class Remote:
     def name(self) -> str:
         return self.key.rstrip("/").rpartition("/")[2]
 
+    @property
+    def parent(self) -> Remote:
+        return Remote(self.store, self.key.rstrip("/").rpartition("/")[0])
+
     def __str__(self) -> str:
         return self.store.url_of(self.key)
 
@@ -52,6 +56,7 @@ class Stores:
     """A session's object stores, each of which keeps its connections."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
+        self.allowed = True
         self._env = env
         self._stores: dict[tuple[str, StorageOptions], ObjectStore] = {}
 
@@ -64,6 +69,8 @@ class Stores:
         scheme, host, key = found.groups()
         if scheme.lower() not in _KINDS:
             raise SourceError(f"files are at a path, or at an s3://, gs:// or az:// URL, unlike {scheme}://…")
+        if not self.allowed:
+            raise SourceError(f"{scheme}://… is not contacted: remote files are turned off")
         kind, bucket = _KINDS[scheme.lower()], host
         if kind == "az" and (account := _AZURE_HOST.fullmatch(host)):
             bucket, storage_options = account[1], {**storage_options, "account_name": account[2]}

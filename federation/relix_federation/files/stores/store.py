@@ -109,6 +109,12 @@ class ObjectStore:
         found = self.request(key, lambda: self.file_system.get_file_info(self.path_of(key)))
         return self._describe(found) if found.is_file else None
 
+    def is_folder(self, key: str) -> bool:
+        from pyarrow.fs import FileType
+
+        found = self.request(key, lambda: self.file_system.get_file_info(self.path_of(key)))
+        return bool(found.type == FileType.Directory)
+
     def list(self, prefix: str, *, recursive: bool = True) -> list[StoredObject]:
         """The objects in a folder, in the order of their keys."""
         from pyarrow.fs import FileSelector
@@ -161,7 +167,12 @@ class ObjectStore:
             except FileNotFoundError:
                 return
 
-        self.request(key, send, writing=True)
+        try:
+            self.request(key, send, writing=True)
+        except SourceError:
+            # pyarrow goes on to write a marker for the object's folder, which may be all that failed.
+            if self.request(key, lambda: self.file_system.get_file_info(self.path_of(key)), writing=True).is_file:
+                raise
 
 
 def map_concurrently(request: Callable[[T], U], items: Iterable[T]) -> list[U]:

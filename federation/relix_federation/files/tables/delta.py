@@ -18,7 +18,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, FileSource, Workspace
 from relix_federation.files.parquet.source import ParquetSource
 from relix_federation.files.source_files import DataFile, SourceFiles
-from relix_federation.files.stores.locations import Location, Remote
+from relix_federation.files.stores.locations import Location, Remote, is_store_url
 from relix_federation.files.tables.table_dataset import (
     Snapshot,
     TableDataset,
@@ -56,6 +56,9 @@ class _DeltaSnapshot(Snapshot):
 
 def library_arguments(location: Location) -> tuple[str, dict[str, str] | None]:
     """A table's URI and storage options, as deltalake takes them."""
+    # The library decodes a path once too often when it reads, so it would commit a write and then report a failure.
+    if escape := re.search("%[0-9A-Fa-f]{2}", str(location if isinstance(location, Remote) else location.absolute())):
+        raise SourceError(f"deltalake cannot use a path with '{escape[0]}' in it, as {location} has; rename the folder")
     if not isinstance(location, Remote):
         return location.absolute().as_uri(), None
     options = location.store.options
@@ -113,6 +116,8 @@ class DeltaDataset(TableDataset):
         is_mapped = metadata.configuration.get("delta.columnMapping.mode", "none") != "none"
         prunable = [n for n in metadata.partition_columns if can_prune_by(schema.field(n).type) and not is_mapped]
         paths, counts, deleted = listed("path"), listed("num_records"), listed("deletion_vector")
+        for path in filter(is_store_url, paths):
+            self._declaration.locate(path)  # which refuses it if remote files are turned off
         files = [
             self._describe_file(unquote(path), {name.lower(): partition_text(values[name]) for name in prunable})
             for path, values in zip(paths, listed("partition"), strict=True)
