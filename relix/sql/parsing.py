@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import sqlglot.errors
@@ -153,10 +154,18 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
         token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), tokens[-1])
         wanted = re.fullmatch(r"Expect(?:ed|ing) ([\w ()\]]+?)(?: but got .*)?", str(found.get("description")))
         message = f"the SQL is not valid at '{text[token.start : token.end + 1]}'"
-        raise ParseError(message, at(token), f"expected {wanted[1]}" if wanted else None) from None
+        hint = _hint_for_other_dialect(tokens) or (f"expected {wanted[1]}" if wanted else None)
+        raise ParseError(message, at(token), hint) from None
     assert query is not None
     _locate(query, at(tokens[0]))
     return query
+
+
+def _hint_for_other_dialect(tokens: list[Token]) -> str | None:
+    words = [each.text.upper() for each in tokens if each.token_type not in (TokenType.STRING, TokenType.IDENTIFIER)]
+    if any("`" in each for each in words):
+        return "a name goes in double quotes"
+    return "write LIMIT at the end, not TOP" if ("SELECT", "TOP") in pairwise(words) else None
 
 
 def _locate(query: Syntax, start: Span) -> None:
