@@ -115,7 +115,7 @@ class Stages:
         if drives or plan_node in self._ready:
             return []
         # A LATERAL's body waits for its arguments.
-        return plan_node.inputs[:1] if isinstance(plan_node.node, Lateral) else self.plan.local_inputs(plan_node)
+        return self.plan.local_inputs(plan_node)[: 1 if isinstance(plan_node.node, Lateral) else None]
 
     def _keep(self, plan_node: PlanNode, builder: SelectBuilder, operator: str) -> None:
         self._context.operator = operator

@@ -33,3 +33,5 @@ WITH RECURSIVE days(d) AS (SELECT DATE '2024-02-27' UNION ALL SELECT d + INTERVA
 WITH RECURSIVE fib(i, j) AS (VALUES (0, 1) UNION ALL SELECT j, i + j FROM fib WHERE j < 1000) SELECT i FROM fib;
 WITH RECURSIVE plain AS (SELECT 1 AS i UNION ALL SELECT 2) SELECT * FROM plain;
 WITH mine AS (SELECT max(x) AS most FROM a AS other, orders WHERE k = customer) SELECT k FROM a WHERE x < (SELECT most FROM mine);
+SELECT (SELECT count(*) FROM orders p WHERE p.id > o.id AND p.qty < o.qty), (SELECT count(*) FROM orders p WHERE p.id < o.id)
+FROM orders o WHERE id BETWEEN qty - 2 AND qty + 20 OR id > qty;
