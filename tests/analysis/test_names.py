@@ -9,6 +9,7 @@ import relix
 from relix.algebra.heading import Column, Heading
 from relix.algebra.symbols import Statistics
 from relix.algebra.types import NUMBER
+from relix.analysis.declarations.fixtures import Fixtures
 from relix.analysis.model import Model
 from relix.syntax.parser.parse import parse_script
 
@@ -135,6 +136,8 @@ def test_a_long_chain_of_imports(db, write):
 
 def test_what_a_declaration_does_not_affect_is_kept(tmp_path):
     class Catalog(list):
+        fixtures = Fixtures()
+
         def describe(self, connection, name):
             self.append(name)
             return Heading((Column("n", NUMBER),)), Statistics()

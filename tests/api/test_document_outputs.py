@@ -134,3 +134,10 @@ def test_an_exact_number_is_not_rounded_for_the_sake_of_a_float_under_another_ke
     rows = [{"m": {"id": 2**53 + 1, "score": float("nan")}}, {"m": {"id": 3}}]
     with pytest.raises(relix.QueryExecutionError, match=r"column 'm' holds 9007199254740993.* would be rounded"):
         db.source("D", {"m": "ANY"}, lambda: rows).project("m.id").to_list()
+
+
+@pytest.mark.parametrize("documents", ["jsonb"], indirect=True)
+@pytest.mark.parametrize("distinct", [False, True])
+def test_a_callers_driver_does_not_turn_json_text_into_a_number(documents, distinct):
+    values = documents.select("id < 2").project("m.any")
+    assert {value for (value,) in (values.distinct() if distinct else values).to_list()} == {"1", 1}

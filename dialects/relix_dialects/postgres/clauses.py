@@ -8,7 +8,19 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
-from relix_dialects.portable import FENCE, Expr, facts, is_literal, operation, stored_column, type_of, walk_scope
+from relix_dialects.portable import (
+    FENCE,
+    OUTERMOST,
+    Expr,
+    facts,
+    identifier,
+    is_literal,
+    is_typed,
+    operation,
+    stored_column,
+    type_of,
+    walk_scope,
+)
 from relix_dialects.postgres import invalid_values
 from relix_dialects.postgres.casts_and_constants import type_name
 from relix_dialects.postgres.indexes import add_index_predicates, indexable_order
@@ -27,6 +39,7 @@ from relix_dialects.sql import (
     string,
     string_agg,
 )
+from relix_dialects.stored import Json
 from relix_dialects.types import Exact, Plain
 
 
@@ -43,7 +56,24 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
         )
     if FENCE.get(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))
-    return exp.Select(**parts)
+    select = exp.Select(**parts)
+    return _with_json_as_text(node, select) if OUTERMOST.get(node) else select
+
+
+def _with_json_as_text(portable: Expr, select: exp.Select) -> Expr:
+    """A caller's driver would parse JSON, so that the string "1" could not be told from the text of a number."""
+    found = [is_typed(value := each.unalias()) and isinstance(type_of(value), Json) for each in portable.expressions]
+    if any(found) and select.args.get("distinct"):  # equal values may have different texts
+        results = [
+            exp.Alias(this=exp.Column(this=each.args["alias"].copy()), alias=each.args["alias"].copy())
+            for each in select.expressions
+        ]
+        rows = exp.Subquery(this=select, alias=exp.TableAlias(this=identifier("result")))
+        select = exp.Select(expressions=results, from_=exp.From(this=rows))
+    for result, is_json in zip(select.expressions, found, strict=True):
+        if is_json:
+            result.set("this", cast(result.this, "TEXT"))
+    return select
 
 
 def _cte(node: Expr, parts: dict[str, Any]) -> Expr:

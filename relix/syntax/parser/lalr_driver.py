@@ -97,7 +97,9 @@ class LalrDriver:
     def _expected(self) -> set[str]:
         """What can come next. The grammar takes an aggregate for a term anywhere, but only a γ has one."""
         found = {each for each in _terminals() if self._accepts(each)} - {"last_comma", "before_star"}
-        return found if self._open_group() or self._starts_in_group else found - {*AGGREGATES, "of_values", "of_truths"}
+        # MAX is also a keyword of its own.
+        keeps_all = self._open_group() or self._starts_in_group or "ARGMAX" not in found
+        return found if keeps_all else found - {*AGGREGATES, "of_values", "of_truths"}
 
     def _accepts(self, terminal: str) -> bool:
         """Whether the terminal can come next. This tries the reductions that it would cause, and changes nothing."""
