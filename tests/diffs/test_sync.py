@@ -1,6 +1,6 @@
 """`write_table` in the mode sync."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 
 import pytest
 
@@ -194,3 +194,73 @@ def test_the_options_of_a_sync_are_for_a_sync(db):
         rows.write_table("dw.t", "sync")
     with pytest.raises(relix.AnalysisError, match="only a sync takes where"):
         rows.write_table("dw.t", "replace", where="id = 1")
+
+
+def sync_twice(rows, keys="id", **options):
+    """The counts of a sync, after which another finds nothing to do."""
+    first, second = (counts(rows.write_table("dw.t", "sync", keys, **options))[1:] for _ in range(2))
+    assert second == (0, 0, 0)
+    return first
+
+
+@only("postgres", "mariadb", "duckdb")
+def test_a_uuid_in_another_spelling_is_the_same_key(dw):
+    ids = [f"abcdef0{i}-e89b-12d3-a456-426655440000" for i in range(5)]
+    dw.run("CREATE TABLE t (id uuid PRIMARY KEY, name uuid, own int)")
+    dw.run("INSERT INTO t VALUES " + ", ".join(f"('{each}', '{each}', 7)" for each in ids[:4]))
+    spelled = [ids[0].upper(), f"{{{ids[1].upper()}}}", ids[2].replace("-", ""), ids[4].upper()]
+    assert sync_twice(dw.db.table("Given", given(*zip(spelled, spelled, strict=True)))) == (1, 0, 1)
+    assert dw.ask("SELECT count(own) FROM t") == [(3,)]
+
+
+def test_a_text_column_is_compared_with_the_text_that_it_would_be_given(dw):
+    dw.run("CREATE TABLE t (id varchar(9) PRIMARY KEY, name varchar(20), n varchar(9))")
+    dw.run("INSERT INTO t VALUES ('01', 'a', NULL), ('2', 'n/a', '[1]'), ('3', '2026-01-02', '[2,3]'), ('x', '', '')")
+    day = date(2026, 1, 2)
+    assert sync_twice(dw.db.table("Given", given((1, day, []), (2, day, [1]), (3, day, [2, 3])))) == (1, 1, 2)
+    assert dw.rows() == [("1", "2026-01-02", "[]"), ("2", "2026-01-02", "[1]"), ("3", "2026-01-02", "[2,3]")]
+    assert sync_twice(dw.db.table("Mixed", given((1, 5), (2, "2026-01-02"), (3, {"a": 1})))) == (0, 2, 0)
+
+
+def test_iso_text_and_booleans_are_compared_as_their_columns_hold_them(dw):
+    moment = "timestamp" if dw.kind in ("postgres", "duckdb") else "datetime"
+    dw.run(f"CREATE TABLE t (id {moment} PRIMARY KEY, name date, n int)")
+    dw.run("INSERT INTO t VALUES ('2026-01-02 10:00:00', '2026-01-02', 1), ('2026-01-03 10:00:00', NULL, 5)")
+    rows = given(("2026-01-02T12:00:00+0200", "2026-01-02", True), ("2026-01-03 09:00:00-01", None, False))
+    assert sync_twice(dw.db.table("Given", rows)) == (0, 1, 0)
+    with pytest.raises(relix.QueryExecutionError, match="would lose its time of day"):
+        dw.write(given(("2026-01-02 10:00:00", "2026-01-02 01:00:00")), "sync", "id")
+
+
+def test_a_file_with_only_a_header_empties_a_table_if_that_is_allowed(dw, tmp_path):
+    dw.run(TABLE)
+    with pytest.raises(relix.QueryExecutionError, match="'id' is a NUMBER in the table, which does not hold '1'"):
+        dw.write(given(("1", "a", 1)), "sync", "id")
+    (tmp_path / "t.csv").write_text("id,name,n\n")
+    assert sync_twice(dw.db.read_csv("t.csv"), allow_delete_all=True) == (0, 0, 3)
+
+
+@only("sqlite")
+@pytest.mark.parametrize("where", ["dw.t.id < 3", "id < 3 ∧ n > 0", "id IN (π k (Chosen))"])
+def test_where_confines_the_relation_by_each_condition_whose_columns_it_has(dw, where):
+    dw.run(TABLE)
+    dw.db.table("Chosen", {"k": [1, 2]})
+    assert sync_twice(dw.db.table("Given", given((1, "x"), (3, "y"), (4, "z"))), where=where) == (0, 1, 1)
+    assert dw.rows() == [(1, "x", 1), (3, "c", None)]
+
+
+@only("sqlite")
+def test_a_time_is_the_same_key_however_sqlite_spells_it(dw):
+    stored = [
+        ("2026-01-02T10:00:00", "10:00", 0),
+        ("2026-01-01T23:00:00.000001-11:00", "10:00:00.000", 0),
+        ("2026-01-02 10:00:00.500Z", "10:00:00", 0),
+        ("2026-01-02 10:00:00.000000", "10:00:00.5", 0),
+        ("9999-12-31T00:00:00", "00:00", 0),
+    ]
+    dw.run("CREATE TABLE t (id datetime, name time, n int, PRIMARY KEY (id, name))")
+    dw.run(f"INSERT INTO t VALUES {', '.join(map(str, stored))}")
+    wanted = [(datetime(2026, 1, 2, 10, 0, 0, each), time(10), 1) for each in (0, 1, 500_000)]
+    assert sync_twice(dw.db.table("Given", given(*wanted)), ["id", "name"]) == (0, 3, 2)
+    assert counts(dw.write(given(*wanted), "upsert", ["id", "name"])) == (3, 0, 3, 0)
+    assert sorted(dw.rows()) == sorted((*each[:2], 1) for each in stored[:3])

@@ -136,7 +136,7 @@ class Outputs(ABC):
 
         Text that a spreadsheet would run is refused, unless `formulas` is "escape" (a `'` goes before it) or "keep".
         """
-        from relix.api.writing.conversions import as_text
+        from relix.lowering.scalars.display import as_text
         from relix_federation.files.writing.csv_file import CsvFile
 
         if not isinstance(nulls, str | None):

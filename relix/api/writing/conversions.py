@@ -6,29 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from relix.execution.output import mixed_to_json
-from relix.lowering.scalars.display import concat, display, json_text
-from relix.lowering.scalars.nested import member
+from relix.lowering.scalars.display import as_text, concat, display, json_text
 from relix.lowering.scalars.times.intervals import has_months, has_offset, has_several_forms, months_of
 from relix.lowering.scalars.times.temporal import as_instant, exact_part
-from relix_dialects.portable import Expr, coalesce, let, type_of
+from relix_dialects.portable import Expr, let, type_of
 from relix_dialects.stored import SOURCE_TEXT
-from relix_dialects.types import Mixed, Plain, ValueType, kind_of
+from relix_dialects.types import Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.target_columns import NESTED, TargetColumn
 from relix_federation.core.writing.writer import TakesSourceText, Writer
 
 _TEXT_KINDS = ("string", "json")
-
-
-def as_text(value: Expr) -> Expr:
-    """A value's display text, or JSON for a nested value."""
-    type_ = type_of(value)
-    if type_ is Plain.NULL:
-        return value
-    if isinstance(type_, Mixed):
-        members = type_.members
-        return let(value, lambda bound: coalesce(Plain.STRING, *(as_text(member(bound, each)) for each in members)))
-    return json_text(value) if kind_of(type_) in ("array", "struct") else display(value)
 
 
 def as_json(value: Expr) -> Expr:

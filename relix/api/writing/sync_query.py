@@ -6,24 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.node import postorder
+from relix.algebra.node import Node, children_of, postorder, transform
 from relix.algebra.operators.diffs import DifferingRows
 from relix.algebra.relations import Item, Join, JoinKind, Name, Project, Rel, Select
-from relix.algebra.scalars import Compare, IsNull, Literal, Not, Or, Ref, Scalar, conjunction
+from relix.algebra.scalars import Compare, IsNull, Literal, Not, Or, Ref, Scalar, conjunction, conjuncts
 from relix.algebra.symbols import ConnectionTable
-from relix.algebra.types import ANY, DATE, DURATION, STRING, TIME, TIMESTAMP, Type
-from relix.analysis.carried_columns import trace_carried
+from relix.algebra.types import ANY, DATE, DURATION, TIME, Type
 from relix.analysis.model import Model
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.scalar_types import check_comparable
 from relix.api.builders import arguments as given
+from relix.api.writing.sync_values import convert_as_written
 from relix.api.writing.table_write import key_position
 from relix.errors import AnalysisError
 from relix.execution.catalog.session_catalog import SessionCatalog
 from relix.lowering.functions.diffs import RAISE
 from relix.planning.diffs import call, compare_by_key, kind_of_change, show_key
-from relix.planning.source_text import with_source_text
-from relix_dialects.stored import INFERRED
 
 # The first column of the query.
 KIND_OF_CHANGE = "$change"
@@ -49,17 +47,12 @@ class SyncQuery:
             )
         names = heading_of(source).names
         keys = [names[key_position(key, heading_of(source))] for key in self.keys]
-        source = self._as_written(source, heading_of(table))
-        where = (
-            None
-            if self.where is None
-            else given.scalar(self.where, heading_of(table if not heading_of(table).open else source))
-        )
-        mentioned = [each.parts[0] for each in postorder(where) if isinstance(each, Ref)] if where else []
-        whole = _read_as(table, heading_of(source), mentioned)
+        source = convert_as_written(source, table, keys, self.catalog)
+        where = None if self.where is None else self._read_where(self.where, table, source)
+        whole = _read_as(table, heading_of(source), _columns_in(where) if where else [])
         within = self._select(whole, where) if where else whole
-        if where and None not in map(heading_of(source).position, mentioned):
-            source = self._select(source, where)
+        if tests := [each for each in conjuncts(where) if _applies_to(each, source)] if where else []:
+            source = self._select(source, conjunction(tests))
         present = heading_of(whole)
         old = Project(
             within, tuple(Item(Literal(None) if present.position(n) is None else Ref((n,)), n) for n in names)
@@ -74,26 +67,29 @@ class SyncQuery:
     def _select(self, relation: Rel, where: Scalar) -> Rel:
         return self.model.bind(Select(relation, where))
 
-    def _as_written(self, source: Rel, table: Heading) -> Rel:
-        """A text column takes a file's own text, whatever was inferred; a timestamp column a date's midnight."""
-        types = {
-            each.name: table.columns[at].type
-            for each in heading_of(source).columns
-            if (at := table.position(each.name)) is not None
-        }
-        carried = trace_carried(source, self.catalog.stored_types)
-        columns = heading_of(source).columns
-        texts = [
-            c.name
-            for c in columns
-            if c.type is not STRING and types.get(c.name) is STRING and carried.get(c.name) == INFERRED
-        ]
-        source, _ = with_source_text(source, texts)
-        dates = {c.name for c in columns if c.type is DATE and types.get(c.name) is TIMESTAMP}
-        items = (
-            Item(call("to_timestamp", Ref((c.name,))) if c.name in dates else Ref((c.name,)), c.name) for c in columns
-        )
-        return Project(source, tuple(items)) if dates else source
+    def _read_where(self, where: given.Value, table: Name, source: Rel) -> Scalar:
+        """Without the table's name before its columns, so that it means the same of the relation."""
+        heading, prefix = heading_of(table), [each.lower() for each in table.parts]
+
+        def unqualify(node: Node) -> Node:
+            if isinstance(node, Ref) and [each.lower() for each in node.parts[:-1][: len(prefix)]] == prefix:
+                return node.replace(parts=node.parts[len(prefix) :])
+            return node
+
+        return transform(given.scalar(where, heading_of(source) if heading.open else heading), unqualify, _operands)
+
+
+def _operands(node: Node) -> list[Node]:
+    """A subquery's columns are its own."""
+    return [each for each in children_of(node) if not isinstance(each, Rel)]
+
+
+def _columns_in(test: Node) -> list[str]:
+    return [each.parts[0] for each in postorder(test, _operands) if isinstance(each, Ref)]
+
+
+def _applies_to(test: Scalar, relation: Rel) -> bool:
+    return None not in map(heading_of(relation).position, _columns_in(test))
 
 
 def _read_as(table: Name, source: Heading, mentioned: Sequence[str]) -> Rel:
@@ -121,7 +117,7 @@ def _are_comparable(stored: Type, given: Type) -> bool:
         check_comparable(stored, "=", given, None)
     except AnalysisError:
         return False
-    return stored is not STRING or given in (STRING, ANY)
+    return True
 
 
 def _refuse_keys_outside(rows: DifferingRows, whole: Rel, within: Select) -> Rel:

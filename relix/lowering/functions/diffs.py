@@ -1,12 +1,15 @@
-"""The functions that a diff's plan is made of, beside its checksums. A query cannot name them."""
+"""The functions that the plans of a diff and a sync are made of, beside checksums. A query cannot name them."""
 
 from __future__ import annotations
 
-from relix.algebra.types import ANY, BOOLEAN, STRING, ArrayType
+from relix.algebra.types import ANY, BOOLEAN, DATE, STRING, TIMESTAMP, ArrayType
 from relix.lowering.functions.family import Family
+from relix.lowering.functions.temporal.dates import convert_temporal
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.display import quote_value
+from relix.lowering.scalars.comparison import compare
+from relix.lowering.scalars.display import as_text, quote_value
+from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.operations import Op
@@ -37,4 +40,23 @@ def _raise(context: ScalarContext, *message: Expr) -> Expr:
     return sql.fail(Plain.BOOLEAN, *map(show, message))
 
 
-NAMES_WHERE, RAISE = _FAMILY.functions
+@_FAMILY.define("written_text", [ANY], returns=STRING)
+def _written_text(context: ScalarContext, value: Expr) -> Expr:
+    """What a text column is given for a value."""
+    return as_text(value)
+
+
+@_FAMILY.define("whole_day", [TIMESTAMP, STRING], returns=DATE, can_fail=True)
+def _whole_day(context: ScalarContext, moment: Expr, column: Expr) -> Expr:
+    """What a date column is given for a timestamp."""
+
+    def convert(bound: Expr) -> Expr:
+        day = convert_temporal(bound, DATE)
+        has_time = compare(context, convert_temporal(day, TIMESTAMP), "≠", bound)
+        problem = "column '", column, "' is a DATE, so ", quote_value(bound), " would lose its time of day"
+        return fail_if(day, [], has_time, *problem)
+
+    return sql.let(moment, convert)
+
+
+NAMES_WHERE, RAISE, WRITTEN_TEXT, WHOLE_DAY = _FAMILY.functions

@@ -30,6 +30,19 @@ def json_text(value: Expr) -> Expr:
     return _render(value, _scalar_json, _json_string, "null", (",", ":"))
 
 
+def as_text(value: Expr) -> Expr:
+    """A value's display text, or JSON for a nested value."""
+    type_ = type_of(value)
+    if type_ is Plain.NULL:
+        return value
+    if isinstance(type_, Mixed):
+        members = type_.members
+        return sql.let(
+            value, lambda bound: sql.coalesce(Plain.STRING, *(as_text(nested.member(bound, each)) for each in members))
+        )
+    return json_text(value) if kind_of(type_) in ("array", "struct") else display(value)
+
+
 def quote_value(value: Expr) -> Expr:
     """A value as an error shows it."""
     return concat(["'", value, "'"]) if type_of(value) is Plain.STRING else display(value)

@@ -24,6 +24,7 @@ from relix_federation.backends.sqlite.side_effects import (
     guard_deletion,
     guard_update,
 )
+from relix_federation.backends.sqlite.time_keys import respell_staged_keys
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.merging import check_staged_keys, merge
 from relix_federation.core.writing.statements import Statements, kept_rows_error, table_at
@@ -50,6 +51,9 @@ class _Statements(Statements):
         if isinstance(statement, exp.Insert | exp.Update):
             statement.set("alternative", "ABORT")
         return super().text(statement)
+
+    def respell_keys(self) -> str | None:
+        return respell_staged_keys(self, self._stage)
 
     def delete_matched(self) -> str:
         """SQLite has no DELETE … USING. The keys are named twice, as the plain ones let an index serve."""
@@ -146,7 +150,7 @@ def _staged(
         connection.execute(statements.drop_stage().replace("TABLE", "TABLE IF EXISTS", 1))
 
 
-def _move(connection: sqlite3.Connection, statements: Statements) -> Changes:
+def _move(connection: sqlite3.Connection, statements: _Statements) -> Changes:
     load, cursor, deleted = statements.load, _Cursor(connection), 0
     table = load.path[-1]
     # A replace may bring back the keys that other tables refer to.
@@ -162,6 +166,8 @@ def _move(connection: sqlite3.Connection, statements: Statements) -> Changes:
             deleted = cursor.change(statements.deletion)
         if cursor.fetch(statements.find_row()):
             raise kept_rows_error()
+    if respelling := statements.respell_keys():
+        connection.execute(respelling)
     return Changes(deleted=deleted) + merge(
         cursor, statements, load.batches.rows, lambda: guard_update(connection, table)
     )

@@ -1,0 +1,101 @@
+"""A sync's values as its table would hold them. Otherwise a row would differ again as soon as it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
+
+from relix.algebra.desugar.forms import CAST_SAMPLES
+from relix.algebra.heading import Column
+from relix.algebra.relations import Item, Name, Project, Rel, Select
+from relix.algebra.scalars import Compare, IsNull, Literal, Or, Ref, Scalar, constant
+from relix.algebra.symbols import ConnectionTable
+from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, Type
+from relix.analysis.carried_columns import trace_carried
+from relix.analysis.schema.headings import heading_of
+from relix.execution.catalog.session_catalog import SessionCatalog
+from relix.lowering.functions.diffs import RAISE, WHOLE_DAY, WRITTEN_TEXT
+from relix.planning.diffs import call
+from relix.planning.source_text import with_source_text
+from relix_dialects.stored import INFERRED, StoredType
+
+_UUID_GROUPS = (0, 8, 12, 16, 20, 32)
+
+
+def convert_as_written(source: Rel, table: Name, keys: Sequence[str], catalog: SessionCatalog) -> Rel:
+    assert isinstance(table.symbol, ConnectionTable)
+    heading, stored = heading_of(table), catalog.stored_types(table.symbol)
+    positions = {name: at for name in heading_of(source).names if (at := heading.position(name)) is not None}
+    types = {name: heading.columns[at].type for name, at in positions.items()}
+    carried = trace_carried(source, catalog.stored_types)
+    # A text column takes a file's own text, whatever was inferred.
+    inferred = (c.name for c in heading_of(source).columns if c.type is not STRING and carried.get(c.name) == INFERRED)
+    source, _ = with_source_text(source, [name for name in inferred if types.get(name) is STRING])
+    items = []
+    for column in heading_of(source).columns:
+        name, value = column.name, _convert(column, types.get(column.name, ANY))
+        if name in positions and _is_uuid(stored[positions[name]]) and not _is_uuid(carried.get(name)):
+            value = _respell_uuid(value)
+        elif (
+            name in keys
+            and column.type is STRING
+            and isinstance(value, Ref)
+            and types.get(name, ANY) not in (STRING, ANY)
+        ):
+            source, value = _refuse_text(source, value, types[name]), Literal(None)
+        items.append(Item(value, name))
+    return source if all(isinstance(each.value, Ref) for each in items) else Project(source, tuple(items))
+
+
+def _convert(column: Column, target: Type) -> Scalar:
+    value, own = Ref((column.name,)), column.type
+    if target is STRING and own is not STRING:
+        return call(WRITTEN_TEXT, value)
+    if own is STRING and target in (DATE, TIMESTAMP):
+        value, own = _parse_timestamp(value), TIMESTAMP
+    if (own, target) == (TIMESTAMP, DATE):
+        return call(WHOLE_DAY, value, Literal(column.name))
+    return _cast(value, target) if (own, target) in ((BOOLEAN, NUMBER), (DATE, TIMESTAMP), (STRING, TIME)) else value
+
+
+def _parse_timestamp(text: Scalar) -> Scalar:
+    """A write also reads a space for the T, and the offsets +0200 and +02."""
+    text = call("replace", text, Literal(" "), Literal("T"))
+    for minutes, replacement in ((r"(\d\d)", r"\1:\2"), ("", r"\1:00")):
+        text = call("regexp_replace", text, Literal(rf"(T.*[+-]\d\d){minutes}$"), Literal(replacement))
+    return _cast(text, TIMESTAMP)
+
+
+def _cast(value: Scalar, target: Type) -> Scalar:
+    return call("cast", value, CAST_SAMPLES[target])
+
+
+def _refuse_text(source: Rel, key: Ref, target: Type) -> Rel:
+    """The column holds no text, but a file with no rows has no other type."""
+    message = Literal(f"the key '{key.parts[0]}' is a {str(target).upper()} in the table, which does not hold ")
+    refusal = call(RAISE, message, key, Literal("; cast the values first"))
+    return Select(source, Or((IsNull(key), Compare(refusal, "=", Literal(True)))))
+
+
+def _is_uuid(stored: StoredType | None) -> bool:
+    return stored is not None and stored.is_uuid
+
+
+def _respell_uuid(text: Scalar) -> Scalar:
+    """A uuid as servers print it. They also read capitals, braces and missing hyphens."""
+
+    def replace_all(start: Scalar, replacements: dict[str, str]) -> Scalar:
+        return reduce(
+            lambda done, old: call("replace", done, Literal(old), Literal(replacements[old])), replacements, start
+        )
+
+    def has_length(value: Scalar, length: int) -> Scalar:
+        return Compare(call("len", value), "=", constant(length))
+
+    digits = replace_all(text, dict.fromkeys("{-}", ""))
+    groups = (call("mid", digits, constant(start + 1), constant(end - start)) for start, end in pairwise(_UUID_GROUPS))
+    grouped = call("concat", *[part for group in groups for part in (Literal("-"), group)][1:])
+    usual = call("iif", has_length(text, 36), text, call("iif", has_length(digits, 32), grouped, text))
+    # Unlike LCase, every server can do this exactly.
+    return replace_all(usual, {each: each.lower() for each in "ABCDEF"})
