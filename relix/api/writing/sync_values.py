@@ -11,7 +11,7 @@ from relix.algebra.heading import Column
 from relix.algebra.relations import Item, Name, Project, Rel, Select
 from relix.algebra.scalars import Compare, IsNull, Literal, Or, Ref, Scalar, constant
 from relix.algebra.symbols import ConnectionTable
-from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, Type
+from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
 from relix.analysis.carried_columns import trace_carried
 from relix.analysis.schema.headings import heading_of
 from relix.execution.catalog.session_catalog import SessionCatalog
@@ -49,7 +49,8 @@ def convert_as_written(source: Rel, table: Name, keys: Sequence[str], catalog: S
 
 
 def _convert(column: Column, target: Type) -> Scalar:
-    value, own = Ref((column.name,)), column.type
+    value: Scalar = Ref((column.name,))
+    own = column.type
     if target is STRING and own is not STRING:
         return call(WRITTEN_TEXT, value)
     if own is STRING and target in (DATE, TIMESTAMP):
@@ -68,6 +69,7 @@ def _parse_timestamp(text: Scalar) -> Scalar:
 
 
 def _cast(value: Scalar, target: Type) -> Scalar:
+    assert isinstance(target, ScalarType)
     return call("cast", value, CAST_SAMPLES[target])
 
 
