@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.relations import ColumnUse, Item, Name, NaturalJoin, Project, Rel, Rename, Unnest, View
-from relix.algebra.scalars import Ref
+from relix.algebra.scalars import Call, Ref
 from relix.algebra.symbols import ConnectionTable
 from relix.algebra.types import STRING
 from relix.analysis.column_pruning import source_positions
@@ -83,13 +83,26 @@ def _widen_table(name: Name, table: ConnectionTable, column: str) -> tuple[Rel, 
     return name.replace(symbol=marked.replace(heading=heading)), Origins(fields)
 
 
+def _without_fallbacks(projection: Project) -> Project:
+    """COALESCE counts as a copy of its first column, since a stored value is only restored where it is equal."""
+
+    def first_choice(item: Item) -> Item:
+        call = item.value
+        if isinstance(call, Call) and call.parts[-1].lower() == "coalesce":
+            return item.replace(value=call.arguments[0])
+        return item
+
+    return projection.replace(items=tuple(map(first_choice, projection.items)))
+
+
 def _pass_on(relation: Rel, headings: list[Heading], given: list[Origins]) -> Origins:
     heading, first = heading_of(relation), given[0]
     if relation.gives_subset:
         return first
     if not headings[0].open:
         sources = [origins.of(name) for origins, each in zip(given, headings, strict=True) for name in each.names]
-        found = [None if at is None else sources[at] for at in source_positions(relation, heading, headings)]
+        copying = _without_fallbacks(relation) if isinstance(relation, Project) else relation
+        found = [None if at is None else sources[at] for at in source_positions(copying, heading, headings)]
         return Origins({name.lower(): each for name, each in zip(heading.names, found, strict=True) if each})
     if isinstance(relation, Project):
         values = (each.value for each in relation.items)

@@ -1,7 +1,9 @@
 """`write_table` in the mode sync."""
 
+import uuid
 from datetime import date, datetime, time
 
+import bson
 import pytest
 
 import relix
@@ -264,3 +266,43 @@ def test_a_time_is_the_same_key_however_sqlite_spells_it(dw):
     assert sync_twice(dw.db.table("Given", given(*wanted)), ["id", "name"]) == (0, 3, 2)
     assert counts(dw.write(given(*wanted), "upsert", ["id", "name"])) == (3, 0, 3, 0)
     assert sorted(dw.rows()) == sorted((*each[:2], 1) for each in stored[:3])
+
+
+@only("sqlite")
+def test_a_rejected_line_does_not_delete_its_row(dw, tmp_path):
+    dw.run(TABLE)
+    (tmp_path / "t.csv").write_text("id,n\n1,1\n2,two\n3,3\n")
+    rows = dw.db.read_csv("t.csv", schema={"id": "NUMBER", "n": "NUMBER"}, rejects="bad.csv")
+    with pytest.raises(relix.QueryExecutionError, match=r"rejected 1 row to bad.csv, and a sync would take"):
+        rows.write_table("dw.t", "sync", "id")
+    assert dw.rows() == BEFORE
+    dw.run("DELETE FROM t WHERE id = 2")
+    assert sync_twice(rows) == (0, 1, 0)
+
+
+@only("postgres", "mariadb", "sqlite")
+def test_a_deletion_does_not_cascade_to_a_row_that_should_stay(dw):
+    parent = "t" if dw.kind == "sqlite" else "t (id)"
+    dw.run(
+        f"CREATE TABLE t (id int PRIMARY KEY, name varchar(9), n int, FOREIGN KEY (n) REFERENCES {parent} "
+        "ON DELETE CASCADE); INSERT INTO t VALUES (1, 'a', NULL), (2, 'b', 1), (3, 'c', 2)"
+    )
+    before = dw.rows()
+    for rows, where in ((given(before[0], before[2]), None), (given(before[0]), "id < 3")):
+        with pytest.raises(relix.QueryExecutionError, match=r"foreign key \(n\) is ON DELETE CASCADE"):
+            dw.write(rows, "sync", "id", where=where)
+    assert dw.rows() == before
+    assert sync_twice(dw.db.table("Given", given(before[0]))) == (0, 0, 2)
+
+
+@pytest.mark.parametrize(
+    ("key", "make"), [("_id", lambda: bson.Binary.from_uuid(uuid.uuid4())), ("ref", bson.ObjectId)]
+)
+def test_a_document_is_found_by_a_key_that_reads_as_text(db, mongodb_primary, replicated_mongo_db, key, make):
+    ids, store = [make() for _ in range(4)], replicated_mongo_db
+    store["s"].insert_many([{key: each, "n": n} for n, each in enumerate(ids[:3])])
+    store["t"].insert_many([{key: each, "n": 1} for each in ids[1:]])
+    db.define(f'connection m from mongodb {{ uri: "{mongodb_primary}", database: "{store.name}" }};')
+    assert counts(db.relation(f"π {key}, n (m.s)").write_table("m.t", "sync", key)) == (2, 1, 1, 1)
+    copy, source = ([(each[key], each["n"]) for each in store[name].find().sort("n")] for name in "ts")
+    assert copy == source

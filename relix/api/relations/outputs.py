@@ -16,6 +16,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from relix.algebra.events import Listener
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.algebra.values import display
@@ -60,6 +61,7 @@ class Outputs(ABC):
     @abstractmethod
     def _start(
         self,
+        listener: Listener | None = None,
         *,
         as_arrow: bool = False,
         lazy: bool = False,

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Heading
 from relix.algebra.operators.diffs import ADDED, CHANGED, REMOVED
 from relix.algebra.relations import Aggregate, AggregateItem, Limit, Name, Rel
@@ -77,6 +78,7 @@ class Sync:
 
     def _start_changes(
         self,
+        listener: Listener | None = None,
         *,
         form: OutputConverter,
         sink: Sink | None = None,
@@ -86,6 +88,13 @@ class Sync:
         model = self._model.refresh_for(self._name) if self._stored else self._model
         query = SyncQuery(model, self._runtime.sources.catalog, self._upsert.keys, self._where)
         within: list[Rel] = []
+        rejects: list[Event] = []
+
+        def note_event(event: Event) -> None:
+            if event.code == "REJECTS" and event.rows:
+                rejects.append(event)
+            if listener:
+                listener(event)
 
         def find_changes(source: Rel) -> Rel:
             if self._stored:
@@ -97,11 +106,16 @@ class Sync:
         def convert(name: str, value: Expr, carried: StoredType | None) -> Expr:
             return value if name == KIND_OF_CHANGE else form(name, value, carried)
 
-        with closing(self._start(form=convert, takes_text=takes_text, widen=find_changes)) as batches:
+        with closing(self._start(note_event, form=convert, takes_text=takes_text, widen=find_changes)) as batches:
             if not self._stored:
                 yield from batches
                 return
             removed = sum(map(self._sort_rows, batches))
+        if removed and rejects:
+            raise SourceError(
+                f"reading {rejects[0].target} {rejects[0].description}, and a sync would take those for removed rows; "
+                "mend them, or use upsert"
+            )
         if removed and not self._allow_delete_all and self._count_up_to(within[0], removed + 1) <= removed:
             rows = "every row of it" if self._where is None else "every row for which `where` is true"
             raise SourceError(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import pyarrow as pa
 
+from relix.algebra.events import Listener
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import Connection
@@ -45,6 +46,7 @@ class Start(Protocol):
 
     def __call__(
         self,
+        listener: Listener | None = None,
         *,
         form: OutputConverter,
         sink: Sink | None = None,

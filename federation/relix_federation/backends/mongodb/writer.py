@@ -6,6 +6,7 @@ needs a transaction, which a standalone server does not have.
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
@@ -16,7 +17,8 @@ from typing import Any
 
 import bson
 import pyarrow as pa
-from bson import Decimal128, Int64, ObjectId
+from bson import Binary, Decimal128, Int64, ObjectId
+from bson.binary import UUID_SUBTYPE
 from pymongo import DeleteMany, InsertOne, ReadPreference, UpdateMany, WriteConcern
 from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
@@ -39,6 +41,7 @@ Document = dict[str, Any]
 
 # A collection's own collation would otherwise decide what is equal.
 BY_CODE_POINT = {"locale": "simple"}
+_OBJECT_ID, _UUID = re.compile("[0-9a-f]{24}"), re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FIRST_PART, _LARGEST_PART = 20, 2000
 
 
@@ -156,7 +159,10 @@ def _apply(
         same_key = {key: _equal_to(document[key]) for key in keys}
         if mode is Mode.DELETE:
             return DeleteMany(same_key, collation=BY_CODE_POINT)
-        return UpdateMany(same_key, {"$set": document}, upsert=True, collation=BY_CODE_POINT)
+        # A key that matches keeps the type that it is stored in.
+        own_keys = {key: document.pop(key) for key in keys}
+        update = {"$setOnInsert": own_keys} | ({"$set": document} if document else {})
+        return UpdateMany(same_key, update, upsert=True, collation=BY_CODE_POINT)
 
     changes, done, started = Changes(), 0, monotonic()
     for batch in spool:
@@ -185,7 +191,23 @@ def _index_keys(collection: Collection[Any], keys: Sequence[str], session: Clien
 
 def _equal_to(value: Any) -> Document:
     """By itself, $eq also matches an array that holds the value."""
-    return {"$eq": value} if isinstance(value, list) else {"$eq": value, "$not": {"$type": "array"}}
+    if isinstance(value, list):
+        return {"$eq": value}
+    forms = _stored_forms(value)
+    return ({"$in": forms} if forms else {"$eq": value}) | {"$not": {"$type": "array"}}
+
+
+def _stored_forms(value: Any) -> list[Any]:
+    """An ObjectId and a UUID read as their text, so each is the same key as that text. Empty for any other value."""
+    if isinstance(value, Binary) and value.subtype == UUID_SUBTYPE:
+        return [str(value.as_uuid()), value]
+    if isinstance(value, ObjectId):
+        return [str(value), value]
+    if isinstance(value, str) and _OBJECT_ID.fullmatch(value):
+        return [value, ObjectId(value)]
+    if isinstance(value, str) and _UUID.fullmatch(value):
+        return [value, Binary.from_uuid(uuid.UUID(value))]
+    return []
 
 
 def _check_unique_keys(chunks: Iterable[list[Document]], keys: Sequence[str]) -> Iterator[list[Document]]:
@@ -200,7 +222,7 @@ def _key_text(value: Any) -> str:
     number = value.to_decimal() if isinstance(value, Decimal128) else value
     if isinstance(number, int | float | Decimal) and not isinstance(number, bool):
         return format(Decimal(number).normalize(Context(prec=MAX_PREC)), "f")
-    return repr(value)
+    return repr(next(iter(_stored_forms(value)), value))
 
 
 def _to_document(row: Document, has_object_ids: bool) -> Document:

@@ -131,7 +131,7 @@ class Loader:
         effects = SideEffects(self, statements)
         changes = Changes(deleted=effects.delete_all(self._is_mariadb) if load.mode is Mode.REPLACE else 0)
         if is_staged:
-            effects.check_update(statements)
+            effects.check_merge(statements)
             changes += merge(self, statements, load.batches.rows)
             self.fetch(f"DROP TEMPORARY TABLE {statements.stage}")
         elif load.needs_staging:
@@ -192,7 +192,7 @@ class Loader:
         def send(rows: pa.Array) -> None:
             for part in split_rows(rows, _UNION_ROWS):
                 statements = self._statements.over(f"{empty} UNION ALL SELECT {join_texts(part, ' UNION ALL SELECT ')}")
-                effects.check_update(statements)
+                effects.check_merge(statements)
                 changes.append(merge(self, statements, len(part)))
 
         self._send(with_checked_keys(load), send)

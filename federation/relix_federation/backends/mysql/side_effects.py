@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from relix_federation.core.writing.merging import Cursor, changes_column
+from relix_federation.core.writing.merging import Cursor, changes_column, check_own_cascades
 from relix_federation.core.writing.statements import Statements, cascade_error, trigger_error, update_error
 from relix_federation.core.writing.writer import Mode
 
@@ -18,6 +18,14 @@ _REFERRERS = f"""
     WHERE r.unique_constraint_schema = {_SCHEMA} AND r.referenced_table_name = %(table)s
         AND NOT (CAST(r.constraint_schema AS BINARY) = CAST(r.unique_constraint_schema AS BINARY)
             AND CAST(r.table_name AS BINARY) = CAST(r.referenced_table_name AS BINARY))"""
+_OWN_CASCADES = f"""
+    SELECT r.constraint_name, k.column_name, k.referenced_column_name
+    FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
+        ON k.constraint_name = r.constraint_name AND k.referenced_column_name IS NOT NULL
+    WHERE r.constraint_schema = {_SCHEMA} AND r.table_name = %(table)s AND r.delete_rule = 'CASCADE'
+        AND k.table_schema = {_SCHEMA} AND k.table_name = %(table)s
+        AND CAST(k.referenced_table_schema AS BINARY) = CAST(k.table_schema AS BINARY)
+        AND CAST(k.referenced_table_name AS BINARY) = CAST(k.table_name AS BINARY)"""
 _PASSIVE = ("RESTRICT", "NO ACTION")
 # What a trigger does to a table without transactions cannot be tried and rolled back.
 _BEYOND_ROLLBACK = f"""
@@ -47,7 +55,9 @@ class SideEffects:
         self._place = dict(zip(("schema", "table"), (None, *statements.load.path)[-2:], strict=True))
         self._referrers = cursor.fetch(_REFERRERS, self._place) if self._mode is not Mode.APPEND else ()
 
-    def check_update(self, statements: Statements) -> None:
+    def check_merge(self, statements: Statements) -> None:
+        if self._mode is Mode.DELETE:
+            check_own_cascades(self._cursor, statements, self._cursor.fetch(_OWN_CASCADES, self._place))
         for referrer, column, _, on_update in self._referrers if self._mode is Mode.UPSERT else ():
             if on_update not in _PASSIVE and changes_column(self._cursor, statements, column):
                 raise update_error(referrer)

@@ -20,7 +20,7 @@ from relix_federation.backends.postgres.side_effects import SideEffects
 from relix_federation.backends.postgres.target_types import PostgresColumn
 from relix_federation.core.errors import SourceError
 from relix_federation.core.infinities import convert_finite, has_infinity
-from relix_federation.core.writing.merging import check_staged_keys, merge, with_checked_keys
+from relix_federation.core.writing.merging import check_own_cascades, check_staged_keys, merge, with_checked_keys
 from relix_federation.core.writing.sending import join_texts, quote_texts, send_pipelined, to_hex
 from relix_federation.core.writing.statements import Statements, kept_rows_error
 from relix_federation.core.writing.target_columns import TargetColumn
@@ -125,6 +125,8 @@ class Loader:
     def _merge(self, statements: Statements, rows: int) -> Changes:
         if self._load.mode is Mode.UPSERT:
             self._effects.check_inherited_rows(statements)
+        if self._load.mode is Mode.DELETE:
+            check_own_cascades(self, statements, self._effects.find_own_cascades())
         return merge(self, statements, rows, self._effects.guard_update)
 
     def _copy(self, table: str) -> int:

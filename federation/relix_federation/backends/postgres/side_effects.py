@@ -28,6 +28,11 @@ _ON_DELETE = f"{_REFERRERS} AND confdeltype IN ('c', 'n', 'd') ORDER BY conparen
 # An update that moves a row to another partition deletes it from the first.
 _ON_UPDATE = f"""{_REFERRERS} AND (confupdtype IN ('c', 'n', 'd')
     OR confdeltype IN ('c', 'n', 'd') AND confrelid <> %(table)s::regclass AND conparentid = 0)"""
+_OWN_CASCADES = """SELECT k.oid, child.attname::text, parent.attname::text
+    FROM pg_constraint k CROSS JOIN unnest(k.conkey, k.confkey) u (own, referred)
+    JOIN pg_attribute child ON (child.attrelid, child.attnum) = (k.conrelid, u.own)
+    JOIN pg_attribute parent ON (parent.attrelid, parent.attnum) = (k.confrelid, u.referred)
+    WHERE k.conrelid = %(table)s::regclass AND k.confrelid = k.conrelid AND k.confdeltype = 'c'"""
 _INSTEAD_RULES = """SELECT rulename::text FROM pg_rewrite
     WHERE ev_class = %(table)s::regclass AND is_instead AND ev_type IN ('2', '3') AND ev_enabled <> 'D'"""
 _DELETE_TRIGGERS = "SELECT 1 FROM pg_trigger WHERE tgrelid IN (TABLE parts) AND NOT tgisinternal AND tgtype & 8 <> 0"
@@ -66,6 +71,9 @@ class SideEffects:
                 raise cascade_error(referrer)
         for (rule,) in self._fetch(_INSTEAD_RULES) if mode is Mode.UPSERT else ():
             raise SourceError(f"its rule '{rule}' would run instead of the upsert; write to the table that it names")
+
+    def find_own_cascades(self) -> list[tuple[Any, ...]]:
+        return self._fetch(_OWN_CASCADES)
 
     def check_inherited_rows(self, statements: Statements) -> None:
         """Refuses an upsert whose keys match a row of an inheriting table."""

@@ -13,6 +13,9 @@ _REFERRERS = """SELECT DISTINCT m.name FROM sqlite_master m, pragma_foreign_key_
     WHERE m.type = 'table' AND k."table" = ?1 COLLATE NOCASE AND m.name <> ?1"""
 _ON_DELETE = f"{_REFERRERS} AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')"
 _ON_UPDATE = f"{_REFERRERS} AND k.on_update NOT IN ('NO ACTION', 'RESTRICT')"
+# A key that names no columns refers to the primary key.
+_OWN_CASCADES = """SELECT id, "from", COALESCE("to", (SELECT name FROM pragma_table_info(?1) WHERE pk = seq + 1))
+    FROM pragma_foreign_key_list(?1) WHERE "table" = ?1 COLLATE NOCASE AND on_delete = 'CASCADE'"""
 # The tables that the target's triggers could change. A virtual table, such as a full-text index, takes no trigger, and
 # keeps its data in tables that are named after it.
 _OTHERS = """SELECT name FROM sqlite_master m
@@ -64,6 +67,10 @@ def commit_checked(connection: sqlite3.Connection, tables: Sequence[str]) -> Non
 def check_cascades(connection: sqlite3.Connection, table: str) -> None:
     for referrer in _names(connection, _ON_DELETE, table):
         raise cascade_error(referrer)
+
+
+def find_own_cascades(connection: sqlite3.Connection, table: str) -> list[tuple[int, str, str]]:
+    return connection.execute(_OWN_CASCADES, [table]).fetchall()
 
 
 def guard_deletion(connection: sqlite3.Connection, table: str) -> AbstractContextManager[None]:

@@ -21,12 +21,13 @@ from relix_federation.backends.sqlite.side_effects import (
     check_cascades,
     commit_checked,
     enforce_foreign_keys,
+    find_own_cascades,
     guard_deletion,
     guard_update,
 )
 from relix_federation.backends.sqlite.time_keys import respell_staged_keys
 from relix_federation.core.errors import SourceError
-from relix_federation.core.writing.merging import check_staged_keys, merge
+from relix_federation.core.writing.merging import check_own_cascades, check_staged_keys, merge
 from relix_federation.core.writing.statements import Statements, kept_rows_error, table_at
 from relix_federation.core.writing.target_columns import (
     TargetColumn,
@@ -168,6 +169,8 @@ def _move(connection: sqlite3.Connection, statements: _Statements) -> Changes:
             raise kept_rows_error()
     if respelling := statements.respell_keys():
         connection.execute(respelling)
+    if load.mode is Mode.DELETE:
+        check_own_cascades(cursor, statements, find_own_cascades(connection, table))
     return Changes(deleted=deleted) + merge(
         cursor, statements, load.batches.rows, lambda: guard_update(connection, table)
     )

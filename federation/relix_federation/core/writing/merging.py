@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any, Protocol
 
@@ -32,7 +32,9 @@ def merge(
     """Inserts the `rows` staged rows, after an upsert has updated those that match; or deletes those that match."""
     load, updated, has_new_rows = statements.load, 0, True
     if load.mode is Mode.DELETE:
-        deleted = cursor.change(statements.delete_matched())
+        # The DELETE's own count leaves out the rows that a cascade reached first.
+        ((deleted,),) = cursor.fetch(statements.text(statements.matched_rows(exp.Count(this=exp.Star()))))
+        cursor.change(statements.delete_matched())
         if cursor.fetch(statements.text(statements.matched_rows(exp.Literal.number(1)).limit(1))):
             raise SourceError("a trigger, a rule or a policy keeps rows in it when they are deleted")
         return Changes(deleted=deleted)
@@ -54,6 +56,22 @@ def merge(
                 "gives it; drop the column"
             )
     return Changes(inserted, updated)
+
+
+def check_own_cascades(cursor: Cursor, statements: Statements, columns: Iterable[Sequence[Any]]) -> None:
+    """Refuses a deletion that would take other rows of the same table with it.
+
+    `columns` has a row for each column of its cascading foreign keys to itself: key, column and referenced column.
+    """
+    foreign_keys: dict[object, list[tuple[str, str]]] = {}
+    for key, child, parent in columns:
+        foreign_keys.setdefault(key, []).append((child, parent))
+    for pairs in foreign_keys.values():
+        if cursor.fetch(statements.find_cascaded_row(pairs)):
+            raise SourceError(
+                f"its foreign key ({', '.join(child for child, _ in pairs)}) is ON DELETE CASCADE, so a row that "
+                "should stay would be deleted with the row that it refers to"
+            )
 
 
 def changes_column(cursor: Cursor, statements: Statements, name: str) -> bool:

@@ -148,6 +148,18 @@ class Statements:
     def find_new_row(self) -> str:
         return self.text(self._only_new(exp.select("1").from_(self._source.copy())).limit(1))
 
+    def find_cascaded_row(self, foreign_key: Sequence[tuple[str, str]]) -> str:
+        """A query of a row that is not to be deleted, but refers to one that is by these columns of the same table."""
+
+        def column(table: str, name: str) -> exp.Column:
+            return exp.Column(this=identifier(name), table=identifier(table))
+
+        referred = self.matched_rows(*(column("t", parent) for _, parent in foreign_key))
+        own = exp.Tuple(expressions=[column("t", child) for child, _ in foreign_key])
+        is_deleted = exp.Exists(this=exp.select("1").from_(self._source.copy()).where(self._match_predicate()))
+        rows = exp.select("1").from_(table_at(self.load.path, "t"))
+        return self.text(rows.where(own.isin(query=referred.subquery()), exp.Not(this=is_deleted)).limit(1))
+
     def find_changed_row(self, column: str) -> str | None:
         """A query of a row in which an upsert changes a column. None if the load cannot change it."""
         for position, target_column in enumerate(self.load.target_columns):
