@@ -166,14 +166,14 @@ def _pymongoarrow(uri, database, types):
     )
 
 
-def mongodb(uri, database, count=200_000):
+def mongodb(uri, database, count=100_000):
     start = datetime(2024, 1, 1)
     database.t.insert_many(
         {"n": n, "kind": f"kind{n % 20}", "price": n % 1000 / 4, "at": start + timedelta(seconds=n), "paid": n % 2 == 0}
         for n in range(count)
     )
     # An emulated server takes too long over a full scan of them all.
-    database.t.aggregate([{"$limit": count // 20}, {"$out": "few"}])
+    database.t.aggregate([{"$limit": count // 10}, {"$out": "few"}])
     database.few.create_index("n")
 
     @contextmanager
@@ -196,7 +196,7 @@ def mongodb(uri, database, count=200_000):
             )
 
     header = ("`document_indexes`", "s", "MB", "Documents or keys examined")
-    print_table(f"\nOne of {count // 20:,} MongoDB documents, with no schema", header, map(search, (True, False)))
+    print_table(f"\nOne of {count // 10:,} MongoDB documents, with no schema", header, map(search, (True, False)))
 
     def read(case):
         name, query, types = case
