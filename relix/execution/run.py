@@ -227,7 +227,8 @@ class Run:
         target = self._request.target
         events = describe(plan, self._sources.catalog, target).events
         # A scan that may get keys is reported once its text is final.
-        deferred = Counter(pushdown_event(plan.pushdown.scans[each], target) for each in plan.dynamic_filters.by_scan)
+        waiting = (*plan.dynamic_filters.by_scan, *plan.dynamic_filters.frontiers)
+        deferred = Counter(pushdown_event(plan.pushdown.scans[each], target) for each in waiting)
         for event in events:
             if deferred[event]:
                 deferred[event] -= 1
@@ -250,7 +251,9 @@ class Run:
         replan = partial(place, tree, catalog, context.now, context.measured, with_months=attempt.with_months)
         plan, spark = replan(RemoteTempTables(self._table_numbers)), None
         # A plan with tables in Spark is made again as they are filled, and may then have more scans.
-        inputs.take_snapshots(plan.pushdown.scans.values(), least=1 if plan.temporary_tables.by_plan_node else 2)
+        # So does one that fetches by frontier.
+        has_more = plan.temporary_tables.by_plan_node or plan.dynamic_filters.frontiers
+        inputs.take_snapshots(plan.pushdown.scans.values(), least=1 if has_more else 2)
         if plan.temporary_tables.by_plan_node or (request.sink and _spark_scan(plan)):
             from relix.execution.spark.remote_tables import SparkWork
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -77,6 +77,7 @@ class Host(LoopHost, Protocol):
     """The local engine, where an operator can also have rows in memory."""
 
     ordered: bool  # whether the order of the operator's rows is needed
+    keys: Mapping[int, Columns]  # for some of its columns, the only values that a join above can match
 
     def to_arrow(self, builder: SelectBuilder, counted: bool = True) -> Columns:
         """A SELECT's columns, in its order. The row budget holds as for `store`."""

@@ -12,10 +12,9 @@ from relix.algebra.operators.diffs import Diff, DifferingRows
 from relix.algebra.operators.in_engine import Annotated, Loop
 from relix.algebra.operators.subqueries import subqueries_in
 from relix.algebra.relations import Lateral, Rel, Select
-from relix.algebra.scalars import Scalar
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import is_repeatable, is_worth_sharing
-from relix.analysis.search_endpoints import fixed_endpoints
+from relix.analysis.search_endpoints import Endpoints, fixed_endpoints
 from relix.errors import AnalysisError
 from relix.planning.declared_columns import read_as_declared
 from relix.planning.plan.nodes import PlanNode, expanded_inputs, only_renames, reads_arguments
@@ -28,7 +27,7 @@ class _Use:
 
     node: Rel
     traced: bool = False
-    ends: tuple[Scalar | None, Scalar | None] = (None, None)
+    ends: tuple[Endpoints, Endpoints] = ((), ())
     loops: frozenset[int] = frozenset()
 
 
@@ -81,7 +80,7 @@ def expand(tree: Rel, with_months: Collection[str] = ()) -> PlanNode:
 
 
 def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
-    ends = fixed_endpoints(reader.node) if isinstance(reader.node, Select) and not reader.traced else (None, None)
+    ends = fixed_endpoints(reader.node) if isinstance(reader.node, Select) and not reader.traced else ((), ())
     loops = frozenset(scope[each.name.lower()] for each in free_loop_refs(node))
     traced = reader.traced or isinstance(reader.node, Annotated)
     return _Use(_unnest(node, traced), traced, ends, loops)

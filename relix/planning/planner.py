@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from relix.algebra.node import postorder
+from relix.algebra.operators.in_engine import Search
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.planning.expansion import expand
@@ -40,7 +41,7 @@ def place(
 
 def _plan_locally(plan: ExecutablePlan, catalog: PlannerCatalog) -> ExecutablePlan:
     plan = plan_file_pruning(plan, catalog)
-    if not plan.file_filters:
+    if not plan.file_filters and not any(isinstance(each.node, Search) for each in plan.demands):
         return plan
     from relix.planning.techniques.context import TechniqueContext
     from relix.planning.techniques.dynamic_filters import plan_dynamic_filters

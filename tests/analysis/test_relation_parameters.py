@@ -111,7 +111,7 @@ def test_declarations_render_and_are_listed(db):
         ("query { above(Bolts, Bolts) };", "argument is a constant"),
         ("query { above(Bolts) };", "takes 2 arguments, not 1"),
         ("query { E LATERAL above(Bolts, k) };", "cannot follow LATERAL"),
-        ("query { FIX S (E, above(S, 1)) };", "not monotone"),
+        ("query { FIX S (E, above(S, 1)) };", "may not mention S below"),
         ("V := { above(V, 1) };", "in terms of itself"),
         ("def f(R: RELATION(k)): RELATION := { π extra (R) };", "no column 'extra'"),
         ("def f(R: RELATION(k, K)): RELATION := { R };", "twice"),

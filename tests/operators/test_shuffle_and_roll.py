@@ -79,7 +79,7 @@ def test_with_nothing_to_draw_it_ends(db, roll):
         ("λ 1 (ROLL BY face (Faces))", relix.AnalysisError, "weight must be a number"),
         ("λ 1 (ROLL BY 2 - w (Faces))", relix.QueryExecutionError, "cannot be negative: -1"),
         ("λ 1 (ROLL BY Coalesce(w, face) (Faces))", relix.QueryExecutionError, "must be a number, not the string 'd'"),
-        ("FIX F (Deck, SHUFFLE (F))", relix.AnalysisError, "not monotone"),
+        ("FIX F (Deck, SHUFFLE (F))", relix.AnalysisError, "a FIX gives a set"),
         ("ITERATE F (Deck, λ 5 (ROLL (F))) ROUNDS 2", relix.AnalysisError, "must be repeatable"),
     ],
 )

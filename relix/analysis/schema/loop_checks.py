@@ -5,8 +5,9 @@ from __future__ import annotations
 from relix.algebra.heading import Heading
 from relix.algebra.loop_scopes import operands_with_loop_ref, references_loop
 from relix.algebra.node import Node, postorder
-from relix.algebra.operators.in_engine import Fix, Iterate, Loop, Recur, Rounds, UntilConverged
-from relix.algebra.relations import Rel
+from relix.algebra.operators.analytics import IntervalJoin, Shuffle, Unpivot
+from relix.algebra.operators.in_engine import Closure, Fix, FixAll, Iterate, Loop, Recur, Rounds, UntilConverged
+from relix.algebra.relations import Compose, Divide, Rel, Sort, TableCall
 from relix.algebra.scalars import Call, ScalarDef
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.labels import label_of
@@ -54,11 +55,20 @@ def _check_linear_and_monotone(loop: Loop) -> None:
             message = f"the step of FIX {loop.name} may not mention {loop.name} in a subquery"
             raise AnalysisError(message, below.span, "write it as a join, or use ITERATE")
         if relation.inputs.index(below) not in relation.monotone_inputs:
-            message = (
-                f"the step of FIX {loop.name} is not monotone: "
-                f"more rows in {loop.name} could take rows away from {label_of(relation)}"
-            )
-            raise AnalysisError(message, relation.span, "apply it above the FIX, or use ITERATE")
+            raise _refusal(loop, relation, relation.inputs.index(below))
+
+
+def _refusal(loop: Loop, relation: Rel, side: int) -> AnalysisError:
+    step, label = f"the step of FIX {loop.name}", label_of(relation)
+    if isinstance(relation, Sort | Shuffle):
+        message = f"{step} may not put its rows in order with {label}: a FIX gives a set, which has none"
+        return AnalysisError(message, relation.span, "apply it above the FIX")
+    # These are monotone, or may be, but the rounds of a FIX are not run through them.
+    is_monotone = isinstance(relation, Closure | Compose | IntervalJoin | Unpivot | FixAll)
+    if is_monotone or isinstance(relation, TableCall) or (isinstance(relation, Divide) and side == 0):
+        return AnalysisError(f"{step} may not mention {loop.name} below {label}", relation.span, "use ITERATE")
+    message = f"{step} is not monotone: more rows in {loop.name} could take rows away from {label}"
+    return AnalysisError(message, relation.span, "apply it above the FIX, or use ITERATE")
 
 
 def _check_repeatable(loop: Iterate) -> None:

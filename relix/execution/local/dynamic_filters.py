@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from relix.algebra.events import Event
+from relix.analysis.labels import op_of
 from relix.execution.local.context import LocalContext
 from relix.execution.local.stages import Stages
 from relix.execution.local.temporary_tables import StoredRows
@@ -19,6 +20,7 @@ from relix.lowering.relations.aggregation.grouping import unnamed_heading
 from relix.lowering.representation import default_physical_type
 from relix.lowering.scalars.dynamic_filters import MOST_LISTED, KeyBloomFilter, KeyFilter, KeyList, KeyRange, to_hashed
 from relix.lowering.select_builder import SelectBuilder
+from relix.operators.host import Columns
 from relix.planning.plan.catalog import PlannerCatalog
 from relix.planning.plan.executable import DynamicFilter, ExecutablePlan, PushedScan
 from relix.planning.plan.nodes import PlanNode
@@ -75,20 +77,39 @@ class DynamicFilterRunner:
     def start(self, scans: Sequence[PlanNode]) -> None:
         """`scans` are those that will be stored. Each is on its way before the next one's keys are looked for."""
         filters = self._stages.plan.dynamic_filters
-        waiting = {*filters.by_scan, *filters.by_files}
-        every = [*scans, *filter(filters.by_files.__contains__, self._stages.unread_nodes())]
+        waiting = {*filters.by_scan, *filters.by_files, *filters.by_search, *filters.frontiers}
+        local = {*filters.by_files, *filters.by_search}
+        every = [*scans, *filter(local.__contains__, self._stages.unread_nodes())]
         for plan_node in sorted(every, key=lambda each: (each in waiting, filters.turns.get(each, 0))):
+            types = dict(enumerate(default_physical_type(each.type) for each in plan_node.heading.columns))
+            if plan_node in filters.by_search:
+                self._bound_search(plan_node, self._fewest_keys(filters.by_search[plan_node], types, may_hash=False))
+                continue
             if plan_node in filters.by_files:
-                types = dict(enumerate(default_physical_type(each.type) for each in plan_node.heading.columns))
                 found = self._fewest_keys(filters.by_files[plan_node], types, may_hash=False)
                 self._stages.keys[plan_node] = {position: keys.listed() for position, keys in found.items()}
                 continue
             scan = self._stages.plan.pushdown.scans[plan_node]
+            if plan_node in filters.frontiers:
+                from relix.execution.local.frontiers import FrontierFetch  # it loads NumPy
+
+                if FrontierFetch(self._stages, self._context, self._inputs, plan_node, scan).run():
+                    continue
+                self._inputs.announce(scan)
             if plan_node in filters.by_scan:
                 scan = self._add_keys(plan_node, scan, filters.by_scan[plan_node])
                 self._stages.replace_scan(plan_node, scan)
             if len(scans) > 1:
                 self._inputs.start(scan)
+
+    def _bound_search(self, search: PlanNode, keys: Mapping[int, _Keys]) -> None:
+        self._stages.search_keys[search] = {
+            end: Columns([k.values], [k.type], len(k.values)) for end, k in keys.items()
+        }
+        bounds = " and ".join(f"{len(each.values)} keys for {search.heading.names[end]}" for end, each in keys.items())
+        description = f"searches with {bounds}" if keys else "searches all pairs: the keys are too many, or of no use"
+        count = sum(len(each.values) for each in keys.values()) if keys else None
+        self._context.report(Event("EXECUTE", "KEYS", description, op_of(search.node), count))
 
     def _add_keys(self, plan_node: PlanNode, scan: PushedScan, dynamic_filters: Sequence[DynamicFilter]) -> PushedScan:
         scan_with_keys, used = self._stages.plan.pushdown.scan_with_keys, list[KeyFilter]()

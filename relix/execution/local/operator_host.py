@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Protocol, cast
@@ -32,6 +32,7 @@ class Staging(Protocol):
     """The part of `relix.execution.local.stages.Stages` that operators need to drive their own inputs."""
 
     plan: ExecutablePlan
+    search_keys: dict[PlanNode, Mapping[int, Columns]]
 
     def lower(self, root: PlanNode) -> SelectBuilder: ...
 
@@ -53,6 +54,7 @@ class LocalHost:
         self._stages = stages
         self.context = context
         self.ordered = stages.plan.demands[plan_node].ordered
+        self.keys = stages.search_keys.get(plan_node, {})
         self._operator = plan_node.node
         self._budgets = context.engine.budgets
 

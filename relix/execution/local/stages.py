@@ -24,6 +24,7 @@ from relix.execution.scans.inputs import Inputs
 from relix.lowering.relations import joins, rows, tables
 from relix.lowering.relations.operators import lower_operator
 from relix.lowering.select_builder import SelectBuilder, ensure_order_keys, ensure_plain
+from relix.operators.host import Columns
 from relix.operators.registry import OPERATORS
 from relix.planning.plan.executable import ExecutablePlan, Keys, PushedScan
 from relix.planning.plan.nodes import PlanNode
@@ -44,6 +45,7 @@ class Stages:
         self.plan = plan
         self._scans = dict(plan.pushdown.scans)  # as they are sent, with their dynamic filters
         self.keys: dict[PlanNode, Keys] = {}  # by which scans of files are pruned
+        self.search_keys: dict[PlanNode, Mapping[int, Columns]] = {}  # the values that a search's ends may have
         self._bound: frozenset[PlanNode] = frozenset()  # correlated plan nodes whose arguments are constants for now
         plan_nodes = list(postorder(plan.root, self.plan.local_inputs))
         self._readers = dict.fromkeys(plan_nodes, 0)

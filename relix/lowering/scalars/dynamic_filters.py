@@ -66,6 +66,15 @@ class KeyRange(KeyFilter):
 
 
 @dataclass(frozen=True)
+class NegativeValues(KeyFilter):
+    def lower(self, values: Sequence[Expr], known: Translations) -> Expr:
+        return sql.binary_predicate(exp.LT, values[0], sql.literal(0))
+
+    def describe(self) -> str:
+        return "a test for negative values"
+
+
+@dataclass(frozen=True)
 class KeyBloomFilter(KeyFilter):
     probes: Sequence[Probe]
 

@@ -8,9 +8,9 @@ from relix.lowering.context import Context
 from relix.lowering.relations.aggregation.grouping import distinct, unnamed_heading
 from relix.lowering.relations.rows import add_filter
 from relix.lowering.relations.sets import build_compound
-from relix.lowering.scalars.comparison import compare
 from relix.lowering.scalars.mixed import to_common_type
 from relix.lowering.select_builder import SelectBuilder, ensure_plain
+from relix.operators.graphs.endpoints import keep_listed
 from relix.operators.host import LoopHost, Stored
 from relix.operators.loops.fix import run_semi_naive
 from relix.operators.numbered_rows import equi_join, project_values
@@ -22,13 +22,11 @@ def closure_by_rounds(host: LoopHost, plan_node: PlanNode) -> SelectBuilder:
     """Walks grow from the end that the σ above has fixed, if it has. That σ stays, so more pairs do no harm."""
     node, context = plan_node.node, host.context
     assert isinstance(node, Closure)
-    backwards = plan_node.start is None and plan_node.goal is not None
+    backwards = bool(plan_node.goal and not plan_node.start)
     edges = _store_edges(host, plan_node, (node.b, node.a) if backwards else (node.a, node.b), node.undirected)
     first = edges.read()
-    if (end := plan_node.start or plan_node.goal) is not None:
-        first = add_filter(
-            context, first, lambda b: [compare(context, b.values[0], "=", b.lower(context, end), filtering=True)]
-        )
+    if constants := plan_node.start or plan_node.goal:
+        first = keep_listed(context, first, constants)
 
     def longer(walks: Stored) -> SelectBuilder:
         both = equi_join(context, walks.read(), 1, edges.read(), 0)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from relix.operators.arrays import Array, concatenate
-from relix.operators.graphs.pairs import Batches, PairValues
+from relix.operators.graphs.pairs import FEW_SOURCES, Batches, PairValues, searches_backward
 from relix.operators.host import Host
 
 
@@ -21,18 +21,19 @@ class Walks(NamedTuple):
 
 
 def shortest_walks(host: Host, graph: csr_array, longest: int, starts: Array | None, goals: Array | None) -> Walks:
-    """The shortest walks of at most `longest` edges: from the starts if there are any, else to the goals, else all."""
-    if starts is not None:
-        parts = (_search_from_one(graph, start, longest) for start in starts)
-    elif goals is not None:
-        backward = (_search_from_one(graph.T.tocsr(), goal, longest) for goal in goals)
-        parts = (Walks(each.targets, each.sources, each.hops) for each in backward)
+    """The shortest walks of at most `longest` edges, between the starts and the goals. None stands for every node."""
+    if searches_backward(starts, goals):
+        back = shortest_walks(host, graph.T.tocsr(), longest, goals, starts)
+        return Walks(back.targets, back.sources, back.hops)
+    if starts is not None and len(starts) <= FEW_SOURCES:
+        parts: Iterator[Walks] = (_search_from_one(graph, start, longest) for start in starts)
     else:
-        parts = (each for each in _search_from_all(graph, longest))
+        parts = _search_from_many(graph, np.flatnonzero(np.diff(graph.indptr)) if starts is None else starts, longest)
+    is_goal = None if goals is None else np.isin(np.arange(graph.shape[0]), goals)
     found, rows = [], 0
     for part in parts:
-        found.append(part)
-        rows += len(part.hops)
+        found.append(part if is_goal is None else Walks(*(each[is_goal[part.targets]] for each in part)))
+        rows += len(found[-1].hops)
         host.check_rows(rows)
         host.checkpoint()
     return Walks(*(concatenate([part[field] for part in found]) for field in range(3)))
@@ -46,10 +47,10 @@ def _search_from_one(graph: csr_array, source: int, longest: int) -> Walks:
     return Walks(np.full(len(targets), source), targets, further[targets].astype(np.int64) + 1)
 
 
-def _search_from_all(graph: csr_array, longest: int) -> Iterator[Walks]:
+def _search_from_many(graph: csr_array, starts: Array, longest: int) -> Iterator[Walks]:
     """Breadth first, with a row of a sparse matrix for each source."""
     size = graph.shape[0]
-    batches = Batches(np.flatnonzero(np.diff(graph.indptr)))
+    batches = Batches(starts)
     for sources in batches:
         seen, reached = PairValues(np.dtype(bool)), graph[sources]
         for hops in range(1, longest + 1):

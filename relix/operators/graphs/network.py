@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from relix.algebra.operators.in_engine import Graph, Search
-from relix.algebra.scalars import Scalar
-from relix.lowering.relations.aggregation.grouping import distinct
+from relix.analysis.search_endpoints import Endpoints
+from relix.lowering.relations.aggregation.grouping import distinct, unnamed_heading
 from relix.lowering.relations.rows import add_filter, explode
-from relix.lowering.scalars.comparison import compare, equality_key
+from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.mixed import to_common_type
 from relix.lowering.select_builder import OrderKey, SelectBuilder, ensure_plain, number_rows
 from relix.operators.arrays import Array, Column, counts, numbers_in
-from relix.operators.host import Host, Stored
+from relix.operators.graphs.endpoints import keep_joined, keep_listed
+from relix.operators.host import Columns, Host, Stored
 from relix.operators.numbered_rows import equi_join, project_values
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
@@ -65,7 +67,8 @@ class Network:
         if isinstance(node, Search) and node.undirected:
             self.tails, self.heads = np.r_[self.tails, self.heads], np.r_[self.heads, self.tails]
             self.weights = np.tile(self.weights, 2)
-        self.starts, self.goals = self._nodes_equal_to(plan_node.start), self._nodes_equal_to(plan_node.goal)
+        self.starts = self._endpoints(plan_node.start, host.keys.get(0))
+        self.goals = self._endpoints(plan_node.goal, host.keys.get(1))
 
     def _number_nodes(self, edges: SelectBuilder) -> SelectBuilder:
         context, ends = self._host.context, edges.values[:2]
@@ -79,17 +82,17 @@ class Network:
         assert number is not None
         return project_values(builder, [builder.values[0], number])
 
-    def _nodes_equal_to(self, constant: Scalar | None) -> Array | None:
-        """The nodes that a σ would find equal to it. Nodes of different kinds can make that several."""
-        if constant is None:
+    def _endpoints(self, constants: Endpoints, keys: Columns | None) -> Array | None:
+        """The nodes that the σ or the join above allows an end, or None for all."""
+        host, context = self._host, self._host.context
+        if constants:
+            builder = host.apply(lambda nodes: keep_listed(context, nodes, constants), self._nodes.read())
+        elif keys:
+            listed = host.from_arrow(unnamed_heading(1), keys)
+            builder = host.apply(partial(keep_joined, context), self._nodes.read().unordered(), listed)
+        else:
             return None
-        context = self._host.context
-
-        def predicate(nodes: SelectBuilder) -> list[Expr]:
-            return [compare(context, nodes.values[0], "=", nodes.lower(context, constant), filtering=True)]
-
-        builder = self._host.apply(lambda nodes: add_filter(context, nodes, predicate), self._nodes.read())
-        return numbers_in(self._host.to_arrow(project_values(builder, builder.values[1:])).arrays[0]) - 1
+        return np.sort(numbers_in(host.to_arrow(project_values(builder, builder.values[1:2])).arrays[0]) - 1)
 
     def graph(self) -> csr_array:
         return adjacency(self.tails, self.heads, self.size)

@@ -13,6 +13,13 @@ from relix.operators.arrays import Array, run_starts
 
 _FIRST_BATCH = 64
 _PAIRS_IN_A_BATCH = 2_000_000
+# Up to so many sources are searched from one at a time, by scipy, which costs a pass over the whole graph for each.
+FEW_SOURCES = 32
+
+
+def searches_backward(starts: Array | None, goals: Array | None) -> bool:
+    """Whether the goals are fewer than the starts. None stands for every node."""
+    return goals is not None and (starts is None or len(goals) < len(starts))
 
 
 class PairValues:

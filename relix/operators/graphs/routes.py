@@ -1,7 +1,7 @@
 """The lightest route between nodes; of equals, the one with the fewest edges, then with the smallest nodes.
 
-One search defines the answer, and it adds integers only. For one start or goal, Dijkstra's algorithm in doubles first
-throws out the edges that cannot be on a lightest route.
+One search defines the answer, and it adds integers only. For a few starts or goals, Dijkstra's algorithm in doubles
+first throws out the edges that cannot be on a lightest route.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from relix.operators.arrays import Array, ranges, run_starts
 from relix.operators.graphs.network import adjacency
-from relix.operators.graphs.pairs import Batches, PairValues
+from relix.operators.graphs.pairs import FEW_SOURCES, Batches, PairValues, searches_backward
 from relix.operators.host import Host
 
 
@@ -86,21 +86,22 @@ class RouteSearch:
         return [alone, *self._search_without_loops(edges, starts, goals)]
 
     def _search_without_loops(self, edges: Edges, starts: Array | None, goals: Array | None) -> list[Routes]:
-        found: list[Routes] = []
-        if starts is not None:
-            for start in starts:
-                found += self._search(
-                    _prune_to_goals(_prune_by_distance(edges, start), goals), np.array([start]), goals
-                )
-            return found
-        if goals is not None:
+        if searches_backward(starts, goals):
             turned = lightest_edges(edges.heads, edges.tails, edges.weights, edges.size)
-            for goal in goals:
-                found += self._search(_prune_by_distance(turned, goal), np.array([goal]), None, backward=True)
-            return [Routes(each.nodes[:, ::-1], each.totals) for each in found]
-        return self._search(edges, np.unique(edges.tails), goals)
+            return [Routes(each.nodes[:, ::-1], each.totals) for each in self._search_from(turned, goals, starts, True)]
+        return self._search_from(edges, starts, goals, False)
 
-    def _search(self, edges: Edges, sources: Array, goals: Array | None, backward: bool = False) -> list[Routes]:
+    def _search_from(self, edges: Edges, sources: Array | None, goals: Array | None, backward: bool) -> list[Routes]:
+        if sources is None or len(sources) > FEW_SOURCES:
+            sources = np.unique(edges.tails) if sources is None else sources
+            return self._search(_prune_to_goals(edges, goals), sources, goals, backward)
+        found: list[Routes] = []
+        for source in sources:
+            pruned = _prune_to_goals(_prune_by_distance(edges, source), goals)
+            found += self._search(pruned, np.array([source]), goals, backward)
+        return found
+
+    def _search(self, edges: Edges, sources: Array, goals: Array | None, backward: bool) -> list[Routes]:
         """Each pass extends by one edge the routes that the last pass kept.
 
         Those stay in the order that settles ties, so the first of equal candidates wins: by their nodes from the

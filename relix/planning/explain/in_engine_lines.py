@@ -11,6 +11,7 @@ from relix.planning.plan.nodes import PlanNode
 from relix.syntax.render.in_engine import sense_text, stop_text
 from relix.syntax.render.renderer import render
 
+_ENDPOINTS_SHOWN = 5
 _COMPARISONS = {"≤": "LESS_EQUAL", "≥": "GREATER_EQUAL", "=": "EQUAL"}
 
 
@@ -34,7 +35,9 @@ def in_engine_line(plan_node: PlanNode) -> Line:
 def is_single_pair(plan_node: PlanNode) -> bool:
     """Whether a plan node is a TRACE for the cheapest route between two given nodes."""
     return (
-        isinstance(plan_node.node, e.Trace) and not plan_node.node.maximize and bool(plan_node.start and plan_node.goal)
+        isinstance(plan_node.node, e.Trace)
+        and not plan_node.node.maximize
+        and len(plan_node.start) == len(plan_node.goal) == 1
     )
 
 
@@ -49,10 +52,14 @@ def _search(plan_node: PlanNode, node: e.Search) -> Line:
             fields |= {"weight": node.weight, "sense": sense_text(node.maximize).lower(), "path": node.route}
             fields["algorithm"] = "dijkstra" if is_single_pair(plan_node) else "relaxation"
     label = label_of(node)
-    for key, column, value in (("boundSource", node.a, plan_node.start), ("boundTarget", node.b, plan_node.goal)):
-        if value:
-            fields[key] = render(value)
+    for key, column, values in (("boundSource", node.a, plan_node.start), ("boundTarget", node.b, plan_node.goal)):
+        if len(values) == 1:
+            fields[key] = render(values[0])
             label += f" [{column}={fields[key]}]"
+        elif values:
+            fields[f"{key}s"] = listed = list(map(render, values))
+            more = [f"{len(listed) - _ENDPOINTS_SHOWN:,} more"] * (len(listed) > _ENDPOINTS_SHOWN)
+            label += f" [{column}∈{{{', '.join([*listed[:_ENDPOINTS_SHOWN], *more])}}}]"
     return Line(op_of(node), label + " [dijkstra]" * is_single_pair(plan_node), fields)
 
 

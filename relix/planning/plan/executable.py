@@ -87,6 +87,18 @@ class DynamicFilter:
 
 
 @dataclass(frozen=True)
+class Frontier:
+    """How a search's edges may be fetched a hop at a time. Columns are positions in the scan of the edges."""
+
+    search: PlanNode
+    columns: tuple[int, int]  # an edge's two ends
+    ends: Sequence[int]  # those that it may begin at: 0 for the start, 1 for the goal
+    weight: int | None  # the column that must have no negative value
+    hops: int | None  # the longest walk that matters
+    limits: tuple[int, int] | None  # the rows and the rounds past which all the edges are read instead
+
+
+@dataclass(frozen=True)
 class DynamicFilters:
     """The keys that each pushed scan may be sent with, and when it is sent among the others."""
 
@@ -94,6 +106,8 @@ class DynamicFilters:
     turns: Mapping[PlanNode, int] = field(default_factory=dict)
     notes: Mapping[PlanNode, Note] = field(default_factory=dict)  # for the joins
     by_files: Mapping[PlanNode, Sequence[DynamicFilter]] = field(default_factory=dict)  # that keys may prune
+    by_search: Mapping[PlanNode, Sequence[DynamicFilter]] = field(default_factory=dict)  # for its starts and goals
+    frontiers: Mapping[PlanNode, Frontier] = field(default_factory=dict)  # by the scan of the edges
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,12 @@ from relix.algebra.relations import (
     TableCall,
     Unary,
 )
-from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
+from relix.algebra.scalars import NEVER, Argument, Ref
 from relix.algebra.symbols import Table
 from relix.algebra.table_functions import body_of
 from relix.analysis.binding.http_parameters import push_http_inputs, push_http_limit
 from relix.analysis.schema.properties import is_ordered, reads
+from relix.analysis.search_endpoints import Endpoints
 
 
 @node
@@ -45,9 +46,9 @@ class PlanNode:
     unbounded: bool = False
     stop: tuple[str, Decimal] | None = None  # the bound on `n` at which an unbounded generator is cut
     traced: bool = False  # it is below WHY, so it is evaluated as written and only whole tables are transferred
-    # For CLOSURE, PATH and TRACE: the constants that the σ above, which stays, requires of the start and the goal.
-    start: Scalar | None = None
-    goal: Scalar | None = None
+    # For CLOSURE, PATH and TRACE: the constants that the σ above, which stays, allows the start and the goal.
+    start: Endpoints = ()
+    goal: Endpoints = ()
     loops: frozenset[int] = frozenset()  # a number for each loop around it whose rounds change its rows
 
     @property

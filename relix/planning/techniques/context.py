@@ -31,6 +31,7 @@ TECHNIQUES = (
     "split_joins",
     "local_grouping",
     "keys",
+    "frontier",
     "concurrency",
     "snapshot",
     "checksums",

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from relix.algebra.node import postorder
+from relix.algebra.operators.in_engine import Search
 from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import (
     Aggregate,
@@ -29,6 +30,8 @@ from relix.planning.plan.column_demands import copied_from, row_heading
 from relix.planning.plan.executable import DynamicFilter, DynamicFilters, ExecutablePlan, Note
 from relix.planning.plan.nodes import PlanNode, inputs_of, only_renames
 from relix.planning.techniques.context import TechniqueContext, input_column, runs_once
+from relix.planning.techniques.frontiers import plan_frontier
+from relix.syntax.render.in_engine import keyword_of
 
 # The sides of a join whose rows matter only if they have a partner.
 _NEED_PARTNERS = {
@@ -71,27 +74,65 @@ def plan_dynamic_filters(plan: ExecutablePlan, choices: TechniqueContext) -> Dyn
         positions = [at for at, name in enumerate(scan.heading.names) if name.lower() in names]
         if found := [each for at in positions for each in _partners(scan, at, readers)]:
             partners[scan] = found
-    if not any(partners.values()):
+    searches = [each for each in plan_nodes if isinstance(each.node, Search) and runs_once(each)]
+    joined = {search: _search_partners(search, readers) for search in searches}
+    found_frontiers = (plan_frontier(plan, each, {p.own for p in joined[each]}, choices) for each in searches)
+    frontiers = {each.search.inputs[0]: each for each in found_frontiers if each}
+    if not (any(partners.values()) or any(joined.values()) or frontiers):
         return DynamicFilters()
     # The smaller a scan is expected to be, the earlier it is sent; and it takes keys only from what is here by then.
     sizes = {each: _size(plan, each, partners[each], choices) for each in partners}
-    order = sorted(partners, key=lambda each: _turn_of_files(each, sizes) if each in plan.file_filters else sizes[each])
-    turns = {scan: turn for turn, scan in enumerate(order)}
+    ranks: dict[PlanNode, tuple[float, float]] = {
+        each: _turn_of_files(each, sizes) if each in plan.file_filters else sizes[each] for each in partners
+    }
+    for search in searches:
+        _rank_search(plan, search, joined[search], search.inputs[0] in frontiers, ranks)
+    partners |= {search: found for search, found in joined.items() if found}
+    turns = {scan: turn for turn, scan in enumerate(sorted(partners, key=ranks.__getitem__))}
     filters: dict[PlanNode, list[DynamicFilter]] = {}
     notes: dict[PlanNode, Note] = {}
     for scan in partners:
         for partner in partners[scan]:
             if sources := list(_sources(plan, partner.other, partner.column, turns, turns[scan])):
                 values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
-                values = None if scan in plan.file_filters else values
+                values = None if scan in plan.file_filters or scan in joined else values
                 filters.setdefault(scan, []).append(DynamicFilter(partner.own, sources, values))
                 text = f"{_describe_effect(plan, scan)} by the other side's keys if they are few"
                 notes.setdefault(partner.join, Note("KEYS", text))
     by_files = {scan: filters.pop(scan) for scan in plan.file_filters if scan in filters}
-    return DynamicFilters(filters, turns, notes, by_files)
+    by_search = {search: filters.pop(search) for search in searches if search in filters}
+    for frontier in frontiers.values():
+        notes[frontier.search] = Note("FRONTIER", "fetches the edges a hop at a time if the search stays local")
+    return DynamicFilters(filters, turns, notes, by_files, by_search, frontiers)
+
+
+def _search_partners(search: PlanNode, readers: dict[PlanNode, list[tuple[PlanNode, int]]]) -> list[_Partner]:
+    """The joins that may bound a search's ends. One that constants bound is small, and gives its keys instead."""
+    return [] if search.start or search.goal else [each for end in range(2) for each in _partners(search, end, readers)]
+
+
+def _rank_search(
+    plan: ExecutablePlan,
+    search: PlanNode,
+    partners: list[_Partner],
+    by_frontier: bool,
+    ranks: dict[PlanNode, tuple[float, float]],
+) -> None:
+    """A search takes its keys as soon as the scans of one partner are here. Its frontiers are fetched next."""
+
+    def last_scan(partner: _Partner) -> tuple[float, float]:
+        below = postorder(partner.other, plan.local_inputs)
+        return max((ranks[each] for each in below if each in ranks), default=(0, 0))
+
+    rows, tie = min(map(last_scan, partners), default=(0, 0))
+    for plan_node in [search] * bool(partners) + [search.inputs[0]] * by_frontier:
+        tie = math.nextafter(tie, math.inf)
+        ranks[plan_node] = rows, tie
 
 
 def _describe_effect(plan: ExecutablePlan, scan: PlanNode) -> str:
+    if isinstance(scan.node, Search):
+        return f"bounds {keyword_of(scan.node)}"
     if scan.table and scan in plan.file_filters:
         return f"prunes the files of {scan.table.name}"
     pushed = plan.pushdown.scans[scan]

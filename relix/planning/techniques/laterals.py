@@ -71,12 +71,13 @@ def _is_searched_by_index(reader: PlanNode, choices: TechniqueContext) -> bool:
                 and not any(isinstance(p, Ref) for p in postorder(outer))
             ):
                 found = resolve(own, reader.heading)
-                if found.position is not None and not found.path and _is_indexed(reader, found.position, choices):
+                if found.position is not None and not found.path and is_indexed(reader, found.position, choices):
                     return True
     return False
 
 
-def _is_indexed(plan_node: PlanNode, position: int, choices: TechniqueContext) -> bool:
+def is_indexed(plan_node: PlanNode, position: int, choices: TechniqueContext) -> bool:
+    """Whether a column is a copy of one that an index starts with, and a filter on it would reach that index."""
     while plan_node.inputs:
         node, copy = plan_node.node, copied_from(plan_node)[position]
         if copy is None or not isinstance(

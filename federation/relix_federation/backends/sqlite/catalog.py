@@ -14,6 +14,9 @@ from relix_federation.core.raw_sql import build_stored_table
 _READABLE = "FROM sqlite_master WHERE type IN ('table', 'view')"
 # A virtual table's hidden columns are marked 1; generated columns, which are wanted, 2 and 3.
 _COLUMNS = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1 ORDER BY cid'
+_INDEXED = """
+SELECT c.name FROM pragma_index_list(?) AS i, pragma_index_info(i.name) AS c WHERE c.seqno = 0 AND NOT i.partial
+"""
 # No pragma gives a column's collation, and a view's columns take theirs from elsewhere.
 # A declared type that can be written into a CREATE TABLE as it is.
 _PLAIN_TYPE = re.compile(r"[A-Za-z0-9_ ]*(?:\([0-9, ]+\))?")
@@ -47,7 +50,9 @@ def describe(connection: sqlite3.Connection, written: str) -> StoredTable:
         for column, declared, not_null, _ in rows
     )
     is_key = key and all(_preserves_uniqueness(column) for column in columns if column.name in key)
-    return StoredTable((name,), columns, (key,) if is_key else (), _row_count(connection, name), server="sqlite")
+    indexed = frozenset(filter(None, [rowid, *(column for (column,) in connection.execute(_INDEXED, [name]))]))
+    keys = (key,) if is_key else ()
+    return StoredTable((name,), columns, keys, _row_count(connection, name), server="sqlite", indexed=indexed)
 
 
 def _preserves_uniqueness(column: StoredColumn) -> bool:
