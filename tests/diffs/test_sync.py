@@ -230,6 +230,8 @@ def test_iso_text_and_booleans_are_compared_as_their_columns_hold_them(dw):
     dw.run("INSERT INTO t VALUES ('2026-01-02 10:00:00', '2026-01-02', 1), ('2026-01-03 10:00:00', NULL, 5)")
     rows = given(("2026-01-02T12:00:00+0200", "2026-01-02", True), ("2026-01-03 09:00:00-01", None, False))
     assert sync_twice(dw.db.table("Given", rows)) == (0, 1, 0)
+    with pytest.raises(relix.QueryExecutionError, match="'name' is a DATE, which does not hold a NUMBER"):
+        dw.write(given(("2026-01-02 10:00:00", 5)), "sync", "id")
     with pytest.raises(relix.QueryExecutionError, match="would lose its time of day"):
         dw.write(given(("2026-01-02 10:00:00", "2026-01-02 01:00:00")), "sync", "id")
 

@@ -339,8 +339,9 @@ class Outputs(ABC):
         from relix.api.writing.tables import write_table
 
         start, names = partial(self._start, lazy=True), given.names(keys)
+        within = None if where is None else partial(given.scalar, where)
         return write_table(
-            self._runtime, self._model, start, given.name(table), mode, names, evolve, where, allow_delete_all
+            self._runtime, self._model, start, given.name(table), mode, names, evolve, within, allow_delete_all
         )
 
 

@@ -18,12 +18,11 @@ from relix.algebra.operators.diffs import ADDED, CHANGED, REMOVED
 from relix.algebra.relations import Aggregate, AggregateItem, Limit, Name, Rel
 from relix.algebra.symbols import Connection
 from relix.analysis.model import Model
-from relix.api.builders.arguments import Value
 from relix.api.results.rows import RowFactory
 from relix.api.results.streams import python_rows
 from relix.api.runtime import Runtime
 from relix.api.writing.sync_query import KIND_OF_CHANGE, SyncQuery
-from relix.api.writing.table_write import TableWrite, key_position
+from relix.api.writing.table_write import TableWrite, Where, key_position
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
@@ -49,7 +48,7 @@ class Sync:
         runtime: Runtime,
         model: Model,
         name: Sequence[str],
-        where: Value | None,
+        where: Where | None,
         allow_delete_all: bool,
     ) -> None:
         self._upsert, self._runtime, self._name, self._allow_delete_all = (

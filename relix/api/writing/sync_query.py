@@ -15,9 +15,8 @@ from relix.algebra.types import ANY, DATE, DURATION, TIME, Type
 from relix.analysis.model import Model
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.scalar_types import check_comparable
-from relix.api.builders import arguments as given
 from relix.api.writing.sync_values import convert_as_written
-from relix.api.writing.table_write import key_position
+from relix.api.writing.table_write import Where, key_position
 from relix.errors import AnalysisError
 from relix.execution.catalog.session_catalog import SessionCatalog
 from relix.lowering.functions.diffs import RAISE
@@ -32,11 +31,11 @@ class SyncQuery:
     model: Model
     catalog: SessionCatalog
     keys: Sequence[str]
-    where: given.Value | None
+    where: Where | None
 
     def confine(self, source: Rel) -> Rel:
         """The rows for a table that does not exist yet."""
-        return source if self.where is None else self._select(source, given.scalar(self.where, heading_of(source)))
+        return source if self.where is None else self._select(source, self.where(heading_of(source)))
 
     def build(self, source: Rel, table: Name) -> tuple[Rel, Rel]:
         """The changes, and the rows of the table that `where` leaves to the sync."""
@@ -67,7 +66,7 @@ class SyncQuery:
     def _select(self, relation: Rel, where: Scalar) -> Rel:
         return self.model.bind(Select(relation, where))
 
-    def _read_where(self, where: given.Value, table: Name, source: Rel) -> Scalar:
+    def _read_where(self, where: Where, table: Name, source: Rel) -> Scalar:
         """Without the table's name before its columns, so that it means the same of the relation."""
         heading, prefix = heading_of(table), [each.lower() for each in table.parts]
 
@@ -76,7 +75,7 @@ class SyncQuery:
                 return node.replace(parts=node.parts[len(prefix) :])
             return node
 
-        return transform(given.scalar(where, heading_of(source) if heading.open else heading), unqualify, _operands)
+        return transform(where(heading_of(source) if heading.open else heading), unqualify, _operands)
 
 
 def _operands(node: Node) -> list[Node]:

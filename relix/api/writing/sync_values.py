@@ -19,7 +19,9 @@ from relix.lowering.functions.diffs import RAISE, WHOLE_DAY, WRITTEN_TEXT
 from relix.planning.diffs import call
 from relix.planning.source_text import with_source_text
 from relix_dialects.stored import INFERRED, StoredType
+from relix_federation.core.errors import SourceError
 
+_UNLIKE = (BOOLEAN, NUMBER, DATE, TIME, TIMESTAMP)
 _UUID_GROUPS = (0, 8, 12, 16, 20, 32)
 
 
@@ -57,7 +59,14 @@ def _convert(column: Column, target: Type) -> Scalar:
         value, own = _parse_timestamp(value), TIMESTAMP
     if (own, target) == (TIMESTAMP, DATE):
         return call(WHOLE_DAY, value, Literal(column.name))
-    return _cast(value, target) if (own, target) in ((BOOLEAN, NUMBER), (DATE, TIMESTAMP), (STRING, TIME)) else value
+    if (own, target) in ((BOOLEAN, NUMBER), (DATE, TIMESTAMP), (STRING, TIME)):
+        return _cast(value, target)
+    if own is not target and own in _UNLIKE and target in _UNLIKE:
+        raise SourceError(
+            f"column '{column.name}' is a {str(target).upper()}, which does not hold a {str(own).upper()}; "
+            "cast the values first"
+        )
+    return value
 
 
 def _parse_timestamp(text: Scalar) -> Scalar:

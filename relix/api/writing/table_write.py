@@ -14,6 +14,7 @@ import pyarrow as pa
 from relix.algebra.events import Listener
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
+from relix.algebra.scalars import Scalar
 from relix.algebra.symbols import Connection
 from relix.api.results.rows import RowFactory
 from relix.api.results.streams import finish_remote_write, python_rows
@@ -39,6 +40,10 @@ from relix_federation.files.writing.formats import check_json_numbers
 
 if TYPE_CHECKING:
     from relix_federation.backends.spark.table_writer import SparkWriter
+
+
+# Builds the predicate of a sync's `where`, given the columns that it may name.
+Where = Callable[[Heading], Scalar]
 
 
 class Start(Protocol):

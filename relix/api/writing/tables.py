@@ -7,12 +7,11 @@ from contextlib import nullcontext
 from functools import partial
 
 from relix.analysis.model import Model
-from relix.api.builders.arguments import Value
 from relix.api.logs import log_work
 from relix.api.results.write_count import WriteCount
 from relix.api.runtime import Runtime
 from relix.api.warning import warn
-from relix.api.writing.table_write import Start, TableWrite
+from relix.api.writing.table_write import Start, TableWrite, Where
 from relix.errors import AnalysisError, a_or_an, expect
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.writer import Mode
@@ -34,7 +33,7 @@ def write_table(
     mode: str,
     keys: Sequence[str],
     evolve: bool,
-    where: Value | None,
+    where: Where | None,
     allow_delete_all: bool,
 ) -> WriteCount:
     if not isinstance(mode, str) or mode not in _MODES:
