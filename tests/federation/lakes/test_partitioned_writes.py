@@ -173,3 +173,29 @@ def test_a_folder_of_other_tables_is_not_replaced(db, sales, tmp_path):
     put(tmp_path / "out/january.parquet", id=[1], amount=[2])
     sales.write_parquet("out", partition_by="day")
     assert bag(db.read_parquet("out")) == bag(SALES)
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (pa.array([1000]), pa.array([9], pa.int8())),
+        (pa.array([Decimal("1.25")]), pa.array([Decimal("1.5")])),
+        (pa.array([1500], pa.timestamp("ns", "UTC")), pa.array([9], pa.timestamp("s", "UTC"))),
+    ],
+    ids=lambda keys: str(keys.type),
+)
+def test_an_append_of_a_narrower_type_leaves_the_older_partitions_readable(db, first, later):
+    for name, keys in (("First", first), ("Later", later)):
+        db.table(name, pa.table({"n": [1], "k": keys})).write_parquet("out", partition_by="k", mode="append")
+    expected = pa.concat_arrays([first, later.cast(first.type)]).sort()
+    assert db.read_parquet("out").sort("k").to_arrow()["k"].combine_chunks().cast(first.type) == expected
+
+
+def test_a_number_does_not_replace_two_partitions_that_readers_tell_apart(db, tmp_path):
+    for code in ("007", "7"):
+        put(tmp_path / f"out/code={code}/old.parquet", n=[1])
+    new = db.table("New", [{"n": 2, "code": 7}])
+    with pytest.raises(relix.QueryExecutionError, match="code=007 and code=7 spell one number"):
+        new.write_parquet("out", partition_by="code", mode="replace_partitions")
+    new.with_columns(code='"7"').write_parquet("out", partition_by="code", mode="replace_partitions")
+    assert db.read_parquet("out").to_list() == [(1, "007"), (2, "7")]

@@ -368,3 +368,15 @@ def test_an_empty_part_of_sparks_json_has_no_rows(db, tmp_path):
     (tmp_path / "t/export.json").touch()
     with pytest.raises(relix.QueryExecutionError, match=r"export\.json, line 1: the file is empty"):
         db.relation("t").to_list()
+
+
+@pytest.mark.parametrize("schema", [{"n": "NUMBER", "k": "NUMBER"}, None], ids=["declared", "inferred"])
+def test_pruning_does_not_change_what_a_csv_number_is(db, tmp_path, schema):
+    for k, text in enumerate(["1.000", "1.200,5"]):
+        (tmp_path / f"t/k={k}").mkdir(parents=True)
+        (tmp_path / f"t/k={k}/a.csv").write_text(f"n\tnote\n{text}\tx\n")
+    with pytest.raises(relix.RelixError, match=r"k=0/a\.csv, line 2, column n: '1\.000' can be read in two ways"):
+        db.read_csv("t", schema=schema).to_list()
+    settled = db.read_csv("t", name="Settled", schema=schema, decimal=",").project("n", "k")
+    assert settled.to_list() == [(1000, 0), (Decimal("1200.5"), 1)]
+    assert settled.select("k = 0").to_list() == [(1000, 0)]

@@ -66,6 +66,7 @@ class Scan:
     # For some columns, what to make of their text.
     masks: Mapping[str, Transform] = field(default_factory=dict)
     _has_empty_quotes: dict[Path, bool] = field(default_factory=dict)
+    can_be_pruned: bool = False  # whether another query may read only some of the files
 
     @property
     def is_direct(self) -> bool:

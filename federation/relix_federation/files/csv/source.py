@@ -95,7 +95,10 @@ class CsvSource:
         if unites:
             names = list(dict.fromkeys(name for layout in layouts for name in layout.names if name))
         numbers = {file: number for number, file in enumerate(self._files.paths)} if self._files.numbered else None
-        return Scan(workspace, layouts, names or (), options.nulls, ScanMode.OPTIMISTIC, numbers)
+        can_be_pruned = not self._rejects and bool(self._files.optional or self._given.get("filename"))
+        return Scan(
+            workspace, layouts, names or (), options.nulls, ScanMode.OPTIMISTIC, numbers, can_be_pruned=can_be_pruned
+        )
 
     def _check_columns(self, scan: Scan, options: CsvOptions, names: Sequence[str]) -> None:
         for name in names:

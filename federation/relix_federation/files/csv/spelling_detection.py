@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from relix_dialects.duckdb.templates import Transform, cast_to, column, select
@@ -70,12 +70,25 @@ class SpellingDetector:
                 raise InvalidColumn(self._currency_error)
             if first_fits and last_fits and differ:
                 raise InvalidColumn(self._ambiguity_error)
+            if differ and not first_fits and self.declared is Plain.NUMBER and self.scan.can_be_pruned:
+                self._check_each_file()
             chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
             if self.declared is not Plain.NUMBER:
                 return Decoder(self.declared, chosen.read).after(trim_to_null)
             widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
             type_ = self.number_type(*self._row(fill("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
         return Decoder(type_, lambda text: cast_to(chosen.read(text), type_)).after(trim_to_null)
+
+    def _check_each_file(self) -> None:
+        """Refuses a file whose `1.250` is a thousand beside the others' decimal commas, and a fraction without them."""
+        point, comma = (spelling.read(VALUE) for spelling in self._spellings)
+        a, b = (texts.number_display(column(name)) for name in "ab")
+        for layout in self.scan.layouts:
+            alone = replace(self, scan=replace(self.scan, layouts=[layout]))
+            both = select({"v": VALUE, "a": point.copy(), "b": comma.copy()}, alone._values)
+            query = fill("SELECT count(a) = count(v) AND bool_or($a <> $b) FROM $t", a=a.copy(), b=b.copy(), t=both)
+            if layout.delimiter != ";" and alone._row(query)[0] and alone.points_are_decimal():
+                raise InvalidColumn(alone._ambiguity_error)
 
     def check_readable(self, is_unreadable: Transform) -> None:
         """Raises InvalidColumn at the first value that has no reading, which is sooner than `build_decoder` would."""

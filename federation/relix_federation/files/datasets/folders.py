@@ -23,7 +23,7 @@ from relix_federation.decoding.common_types import common_type, widen
 from relix_federation.decoding.failures import source_error
 from relix_federation.files.datasets.dataset import Dataset
 from relix_federation.files.datasets.listing import Listing, list_files
-from relix_federation.files.datasets.partitions import infer_type, is_of_type
+from relix_federation.files.datasets.partitions import can_hold, infer_type, is_of_type
 from relix_federation.files.formats import open_reader
 from relix_federation.files.source_files import DataFile, SourceFiles
 from relix_federation.files.stores.objects import open_objects
@@ -188,7 +188,7 @@ class ParquetDataset(FolderDataset):
     def describe(self) -> StoredTable:
         if not self._may_read_footers:
             return StoredTable((), ())
-        return _with_partitions(self._all_files.describe(), self._written_types)
+        return self._with_partitions(self._all_files.describe(), self._written_types)
 
     @staticmethod
     def describe_opened(scans: Sequence[ParquetDataset]) -> StoredTable | None:
@@ -200,11 +200,11 @@ class ParquetDataset(FolderDataset):
         readers = (cast("ParquetSource", reader) for scan in scans for reader in scan._readers)
         footers = [footer for reader in readers for footer in reader.opened_footers]
         written = next((each.partition_types() for each in reversed(footers) if each.partition_schema), {})
-        return _with_partitions(describe_footers(footers), scans[0]._that_fit(written))
+        return scans[0]._with_partitions(describe_footers(footers), scans[0]._that_fit(written))
 
-
-def _with_partitions(stored: StoredTable, types: Mapping[str, pa.DataType]) -> StoredTable:
-    columns = {each.name.lower(): each for each in stored.columns or ()}
-    for key, type_ in types.items():
-        columns.setdefault(key, StoredColumn(key, declared_as(type_), stored_type=describe_arrow_type(type_)))
-    return StoredTable((), tuple(columns.values()))
+    def _with_partitions(self, stored: StoredTable, types: Mapping[str, pa.DataType]) -> StoredTable:
+        columns = {each.name.lower(): each for each in stored.columns or ()}
+        for key, type_ in types.items():
+            if can_hold(type_, self._partition_texts(key)):
+                columns.setdefault(key, StoredColumn(key, declared_as(type_), stored_type=describe_arrow_type(type_)))
+        return StoredTable((), tuple(columns.values()))

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from urllib.parse import quote, unquote
+
+import pyarrow as pa
 
 from relix_dialects.types import MAX_DIGITS, Plain, ValueType
 from relix_federation.core.errors import SourceError
@@ -66,6 +69,21 @@ def is_of_type(texts: Collection[str], declared: ValueType) -> bool:
     if declared is Plain.NUMBER:
         return all(re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?", each) for each in texts)
     return declared is Plain.STRING or not texts or infer_type(texts) is declared
+
+
+def can_hold(type_: pa.DataType, texts: Collection[str]) -> bool:
+    """Whether a type that one write recorded holds these values, which other writes may have added to."""
+    if pa.types.is_integer(type_):
+        least = -(2 ** (type_.bit_width - 1)) if pa.types.is_signed_integer(type_) else 0
+        return all("." not in each and least <= int(each) < least + 2**type_.bit_width for each in texts)
+    if not (pa.types.is_decimal(type_) or pa.types.is_timestamp(type_)):
+        return True
+    targets = [pa.timestamp(type_.unit, zone) for zone in (None, "UTC")] if pa.types.is_timestamp(type_) else [type_]
+    for target in targets:
+        with suppress(pa.ArrowInvalid):
+            pa.array(list(texts), pa.string()).cast(target)
+            return True
+    return False
 
 
 def _all_parse(values: Collection[str], pattern: str, parse: Callable[[str], object]) -> bool:

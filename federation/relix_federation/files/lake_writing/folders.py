@@ -83,6 +83,8 @@ class FolderWrite:
                 new[_EMPTY] = draft / _EMPTY
                 others = [each for each in schema if each.name not in keys.names]
                 write_row_groups(new[_EMPTY], pa.schema([*others, *keys]), [])
+            for partition in written if self.mode == "replace_partitions" else ():
+                _check_spelled_alike(folders.get(partition, ()), keys)
             replaced = {each for partition in written for each in folders.get(partition, ())}
             old = [name for name in names if self._is_replaced(name, replaced, bool(written)) and name not in new]
             old.sort(key=lambda name: not is_data_file(name, "parquet"))
@@ -183,9 +185,23 @@ def _canonical_text(folder: str, key: pa.Field) -> str | None:
             return None if text == NULL_WORD else partition_texts(pa.array([text]).cast(type_))[0]
     if pa.types.is_integer(key.type) and re.fullmatch(r"-?[0-9]+\.0+", text):
         return str(int(text.partition(".")[0]))
-    if declared_as(key.type) is Plain.NUMBER and is_of_type([text], Plain.NUMBER):
-        return text  # it is too wide to be any of the new rows' values
+    if declared_as(key.type) in (Plain.NUMBER, Plain.TIMESTAMP) and is_of_type([text], declared_as(key.type)):
+        return text  # it is too wide or too fine to be any of the new rows' values
     raise SourceError(f"the folder {folder} is not of the type of the column '{key.name}', {key.type}; cast the column")
+
+
+def _check_spelled_alike(folders: Sequence[str], keys: pa.Schema) -> None:
+    """Readers tell `code=007` from `code=7`, so the number 7 does not replace both."""
+    for place, key in enumerate(keys):
+        names = {parse_folder(name): name for name in (each.split("/")[place] for each in folders)}
+        if (
+            declared_as(key.type) is Plain.NUMBER
+            and len({text for _, text in filter(None, names)} - {None, NULL_WORD}) > 1
+        ):
+            raise SourceError(
+                f"the folders {' and '.join(sorted(names.values()))} spell one number; "
+                f"cast '{key.name}' to STRING to say which is replaced"
+            )
 
 
 def _check_deletable(names: Sequence[str]) -> None:
