@@ -131,3 +131,16 @@ def test_spark_finds_the_partitions_itself_where_it_agrees(both):
 def test_a_store_that_the_cluster_cannot_read_is_read_here(big, s3, bucket):
     big.table("S", SALES).write_parquet(f"s3://{bucket}/t", partition_by="day")
     assert big.read_parquet(f"s3://{bucket}/t").count() == 12
+
+
+def test_the_files_of_a_delta_table_are_refused_as_they_are_here(big):
+    big.table("Sales", SALES).write_delta("t", partition_by="region")
+    for path in ("t", "t/region=east", "t/*/*.parquet"):
+        with pytest.raises(relix.RelixError, match="also have its deleted rows"):
+            big.read_parquet(path).to_list()
+
+
+def test_partitions_that_were_appended_in_a_narrower_type(big):
+    for name, keys in (("First", [Decimal("1000.25")]), ("Later", [Decimal("1.5")])):
+        big.table(name, pa.table({"n": [1], "k": keys})).write_parquet("t", partition_by="k", mode="append")
+    assert big.read_parquet("t").sort("k").to_arrow()["k"].to_pylist() == [Decimal("1.5"), Decimal("1000.25")]
