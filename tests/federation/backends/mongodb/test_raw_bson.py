@@ -11,7 +11,9 @@ from uuid import UUID
 import bson
 import pytest
 from bson import Binary, Code, DatetimeMS, Decimal128, Int64, MaxKey, MinKey, ObjectId, Regex, Timestamp
+from bson.raw_bson import RawBSONDocument
 
+import relix
 from relix_dialects.types import Converted, ListOf, Plain, StructOf
 from relix_federation.backends.mongodb.bson_columns import to_column
 from relix_federation.backends.mongodb.raw_bson import Buffer, elements_of
@@ -93,3 +95,10 @@ def test_random_documents(seed):
     values = [any_value(draw) for _ in range(400)]
     assert check(Plain.ANY, values) < len(values) / 2
     check(Plain.STRING, values)
+
+
+def test_a_document_that_gives_a_field_twice_is_an_error(connected, mongo_db):
+    fields = b"".join(bson.encode(each)[4:-1] for each in ({"_id": 1}, {"a": 1}, {"a": 2}))
+    mongo_db.t.insert_one(RawBSONDocument((len(fields) + 5).to_bytes(4, "little") + fields + b"\0"))
+    with pytest.raises(relix.QueryExecutionError, match="gives the field 'a' twice"):
+        connected.relation("docs.t").to_list()
