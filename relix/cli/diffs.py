@@ -11,12 +11,15 @@ from pathlib import Path
 import click
 
 from relix.algebra.operators.diffs import ADDED, CHANGE, CHANGED, COLUMNS, REMOVED
+from relix.api.relations.relation import Relation
 from relix.api.results.table_text import escape_controls
+from relix.api.session import Session
 from relix.cli.inputs import format_of
 from relix.cli.loading import split_keys
 from relix.cli.options import Settings
 from relix.cli.scripts import Script, load_script, open_sessions, read_scripts
 from relix.cli.terminal import Terminal
+from relix.errors import AnalysisError, ParseError
 
 
 def summarize_diff(settings: Settings, old: str, new: str, keys: Sequence[str]) -> bool:
@@ -31,7 +34,10 @@ def summarize_diff(settings: Settings, old: str, new: str, keys: Sequence[str]) 
     terminal = Terminal(settings.quiet)
     with closing(open_sessions(settings, [script])) as opened:
         session = load_script(*next(opened), settings, terminal).session
-        before, after = (session.relation(f"{n}File" if f"{n}File" in files else text) for n, text in sides.items())
+        before, after = (
+            session.relation(f"{name}File") if f"{name}File" in files else _read_expression(session, text)
+            for name, text in sides.items()
+        )
         changes = before.diff(after, split_keys(keys, before))
         counts = changes.aggregate([CHANGE, COLUMNS], "COUNT(*)").to_list()
     kinds: Counter[str] = Counter()
@@ -44,6 +50,15 @@ def summarize_diff(settings: Settings, old: str, new: str, keys: Sequence[str]) 
     width, digits = max(len(name) for name, _ in lines), len(f"{max(kinds.values(), default=0):,}")
     terminal.write([f"{name:<{width}}  {count:>{digits},}" for name, count in lines])
     return bool(kinds)
+
+
+def _read_expression(session: Session, text: str) -> Relation:
+    try:
+        return session.relation(text)
+    except (AnalysisError, ParseError):
+        if format_of(text) and " " not in text:
+            raise click.UsageError(f"there is no file '{text}', and no such table") from None
+        raise
 
 
 def _is_file(text: str) -> bool:

@@ -78,5 +78,8 @@ def test_diff_prints_a_summary_and_exits_with_1_if_rows_differ(relix, dw, tmp_pa
     assert relix("diff", "old.csv", "new.csv", "--keys", "id") == (1, summary, "")
     relix("-i", "N=new.csv", "-e", DW, "-e", "N", "--into", "dw.t")
     assert relix("diff", "dw.t", "new.csv", "-e", DW, "--keys", "id") == (0, "added    0\nremoved  0\nchanged  0\n", "")
+    assert "there is no file 'nwe.csv'" in relix("diff", "old.csv", "nwe.csv", "--keys", "id").err
+    (tmp_path / "empty.csv").write_text("id,name,price\n")
+    assert "give a file a schema" in relix("diff", "old.csv", "empty.csv", "--keys", "id").err
     refused = relix("diff", "π id (dw.t)", "new.csv", "-e", DW, "--keys", "id")
     assert (refused.code > 1, "only the new side has 'price', 'name'" in refused.err) == (True, True)

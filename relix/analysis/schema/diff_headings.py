@@ -9,6 +9,8 @@ from relix.analysis.schema.analytic_headings import check_keys
 from relix.analysis.schema.scalar_types import check_comparable
 from relix.errors import AnalysisError
 
+_CAST_TEXT = "CAST one side in a π, or give a file a schema: without one, a CSV column that has no values is a string"
+
 
 def diff_heading(diff: Diff, old: Heading, new: Heading) -> Heading:
     if old.open or new.open:
@@ -44,7 +46,9 @@ def _check_columns(diff: Diff, old: Heading, new: Heading) -> None:
         message = f"a diff matches columns by name, but {', and '.join(lone)}"
         raise AnalysisError(message, diff.span, "leave a column out with π, or rename it with ρ")
     for column in old.columns:
+        other = _find(new, column.name).type
         try:
-            check_comparable(column.type, "=", _find(new, column.name).type, diff.span)
+            check_comparable(column.type, "=", other, diff.span)
         except AnalysisError as error:
-            raise AnalysisError(f"column '{column.name}' of the diff: {error.message}", diff.span, error.hint) from None
+            hint = _CAST_TEXT if STRING in (column.type, other) else error.hint
+            raise AnalysisError(f"column '{column.name}' of the diff: {error.message}", diff.span, hint) from None
