@@ -55,7 +55,7 @@ class Inputs(ABC):
         return self._declare(GivenTable(name, table))
 
     def table(self, name: str, data: object) -> Relation:
-        """Declares Arrow data, a pandas or polars frame, or a list of dicts or dataclasses as a table.
+        """Declares Arrow data, a pandas or polars frame, a networkx graph's edges, or a list of rows as a table.
 
         Types are kept. Arrow's immutable memory is shared, and a pandas frame is copied.
         """

@@ -2,6 +2,8 @@
 
 import random
 from contextlib import closing
+from datetime import date
+from decimal import Decimal
 
 import networkx as nx
 import pytest
@@ -214,3 +216,23 @@ def test_the_rounds_read_one_snapshot(postgres_db):
     with closing(connect(postgres_db, techniques={"frontier": True})) as db:
         rows = db.relation("σ a = 1 (CLOSURE a, b (d.e))").stream(listener=write_between_rounds)
         assert sorted(map(tuple, rows)) == [(1, 2), (1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("node", "key"),
+    [(float, int), (int, float), (int, Decimal), (lambda n: date(2024, 1, n),) * 2, (lambda n: [n],) * 2],
+)
+def test_a_join_matches_nodes_of_any_type(db, node, key):
+    db.table("E", {"a": list(map(node, (1, 2, 3))), "b": list(map(node, (2, 3, 4)))})
+    db.table("K", {"a": [key(2)]})
+    assert sorted(db.relation("π b (K ⋈ (CLOSURE a, b (E)))").to_list(), key=tuple) == [(node(3),), (node(4),)]
+
+
+def test_keys_pass_from_a_table_to_the_search_and_on_to_another(sqlite_db):
+    load(sqlite_db, [(n, n + 1, 1) for n in range(50)])
+    execute(sqlite_db, "CREATE TABLE depots (a integer); INSERT INTO depots VALUES (47)")
+    execute(sqlite_db, "CREATE TABLE towns AS SELECT b, w FROM e; ANALYZE")
+    with closing(connect(sqlite_db, techniques={"frontier": True})) as db:
+        result = db.relation("d.depots ⋈ (CLOSURE a, b (d.e)) ⋈ d.towns").run()
+    check(result, {(47, b, 1) for b in (48, 49, 50)})
+    assert sum(each.rows for each in result.events if each.code == "SCAN") == 1 + 3 + 3

@@ -1,4 +1,4 @@
-"""Converts a program's table (Arrow, pandas, polars, or Python rows) to an Arrow table."""
+"""Converts a program's table (Arrow, pandas, polars, networkx, or Python rows) to an Arrow table."""
 
 from __future__ import annotations
 
@@ -36,6 +36,8 @@ def arrow_table(data: Any) -> pa.Table:
     # Whoever has a pandas frame has imported pandas.
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return _build_table(_pandas_columns(data))
+    if (networkx := sys.modules.get("networkx")) and isinstance(data, networkx.Graph):
+        return _build_table(_edge_columns(list(data.edges(data=True))))
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         try:
             if hasattr(data, "__arrow_c_stream__"):
@@ -48,7 +50,9 @@ def arrow_table(data: Any) -> pa.Table:
             raise SourceError("its columns differ in length")
         return _build_table([_build_column(name, values) for name, values in data.items()])
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
-        kinds = "Arrow data, a pandas or polars frame, a list of dicts or dataclasses, or a dict of lists"
+        kinds = (
+            "Arrow data, a pandas or polars frame, a networkx graph, a list of rows such as dicts, or a dict of lists"
+        )
         raise SourceError(f"a table is made from {kinds}, not from a {type(data).__name__}")
     return _build_table(_columns_of_rows(list(data)))
 
@@ -75,6 +79,16 @@ def _pandas_columns(frame: Any) -> list[_Column]:
         if getattr(values.type, "extension_name", "").startswith("pandas."):
             raise SourceError(f"column '{name}' has the type {series.dtype}; convert it with astype")
         columns.append((pa.field(str(name), values.type), values))
+    return columns
+
+
+def _edge_columns(edges: Sequence[tuple[Any, Any, Mapping[Any, Any]]]) -> list[_Column]:
+    """An edge list under networkx's own names for the ends, and then each attribute that some edge has."""
+    columns = [_build_column(name, [edge[at] for edge in edges]) for at, name in enumerate(("source", "target"))]
+    for name in dict.fromkeys(name for *_, attributes in edges for name in attributes):
+        if str(name).lower() in ("source", "target"):
+            raise SourceError(f"its edges have an attribute called '{name}', which names one of their ends; rename it")
+        columns.append(_build_column(name, [attributes.get(name) for *_, attributes in edges]))
     return columns
 
 

@@ -21,8 +21,10 @@ from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.algebra.values import display
 from relix.analysis.model import Model
+from relix.analysis.schema.column_resolution import column_type_of
 from relix.api.builders import arguments as given
 from relix.api.results import table_text
+from relix.api.results.graphs import build_graph
 from relix.api.results.json_text import json_text
 from relix.api.results.rows import RowFactory
 from relix.api.results.streams import (
@@ -103,6 +105,22 @@ class Outputs(ABC):
         """A polars frame."""
         polars = _import_library("polars")
         return polars.from_arrow(self.to_arrow(), rechunk=False)
+
+    def to_networkx(self, a: str, b: str, create_using: type | None = None) -> Any:
+        """A networkx graph with an edge from `a` to `b` for each row, which carries the other columns.
+
+        It is a DiGraph, or a MultiDiGraph if rows repeat a pair, unless `create_using` gives the class.
+        """
+        networkx, ends = _import_library("networkx"), (given.name(a), given.name(b))
+        if ends[0].lower() == ends[1].lower():
+            raise AnalysisError(f"to_networkx needs two different columns, but both ends are '{a}'")
+        for name in ends:
+            column_type_of(name, self.schema(), None)
+        result = self.run()
+        first, second = map(result.schema.position, ends)
+        # Schema-on-read rows may lack a field, and then no row has both ends.
+        rows = [] if first is None or second is None else result.rows
+        return build_graph(networkx, result.schema.names, rows, (first or 0, second or 0), create_using)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """The rows for any library that reads Arrow streams."""
