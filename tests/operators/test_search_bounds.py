@@ -220,12 +220,21 @@ def test_the_rounds_read_one_snapshot(postgres_db):
 
 @pytest.mark.parametrize(
     ("node", "key"),
-    [(float, int), (int, float), (int, Decimal), (lambda n: date(2024, 1, n),) * 2, (lambda n: [n],) * 2],
+    [
+        (float, int),
+        (int, float),
+        (int, Decimal),
+        (lambda n: date(2024, 1, n),) * 2,
+        (lambda n: [n],) * 2,
+        (lambda n: n if n > 1 else "x", int),
+    ],
 )
 def test_a_join_matches_nodes_of_any_type(db, node, key):
     db.table("E", {"a": list(map(node, (1, 2, 3))), "b": list(map(node, (2, 3, 4)))})
     db.table("K", {"a": [key(2)]})
-    assert sorted(db.relation("π b (K ⋈ (CLOSURE a, b (E)))").to_list(), key=tuple) == [(node(3),), (node(4),)]
+    result = db.relation("π b (K ⋈ (CLOSURE a, b (E)))").run()
+    check(result, [(node(3),), (node(4),)])
+    assert (told(result, "KEYS") == ["searches with 1 keys for a"]) != isinstance(key(2), list)
 
 
 def test_keys_pass_from_a_table_to_the_search_and_on_to_another(sqlite_db):
@@ -236,3 +245,15 @@ def test_keys_pass_from_a_table_to_the_search_and_on_to_another(sqlite_db):
         result = db.relation("d.depots ⋈ (CLOSURE a, b (d.e)) ⋈ d.towns").run()
     check(result, {(47, b, 1) for b in (48, 49, 50)})
     assert sum(each.rows for each in result.events if each.code == "SCAN") == 1 + 3 + 3
+
+
+def test_frontiers_in_mongodb(mongo_db):
+    edges = random_edges(40, 30)
+    mongo_db.e.insert_many([dict(zip("abw", edge, strict=True)) for edge in edges])
+    mongo_db.e.create_index("a")
+    with relix.open(techniques={"frontier": True}) as db:
+        db.connection("m", mongo_db)
+        db.define('source E from m { table: "e", schema: { a: NUMBER, b: NUMBER, w: NUMBER } };')
+        result = db.relation(f"σ a ∈ {{0, 3, 4}} ({search('CLOSURE', 'E')})").run()
+    check(result, {row for row in expected_rows(edges, "CLOSURE") if row[0] in (0, 3, 4)})
+    assert told(result, "FRONTIER")[0].startswith("fetched")

@@ -81,11 +81,11 @@ class DynamicFilterRunner:
         local = {*filters.by_files, *filters.by_search}
         every = [*scans, *filter(local.__contains__, self._stages.unread_nodes())]
         for plan_node in sorted(every, key=lambda each: (each in waiting, filters.turns.get(each, 0))):
-            types = dict(enumerate(default_physical_type(each.type) for each in plan_node.heading.columns))
             if plan_node in filters.by_search:
-                self._bound_search(plan_node, self._fewest_keys(filters.by_search[plan_node], types, may_hash=False))
+                self._bound_search(plan_node, self._fewest_keys(filters.by_search[plan_node], {}, may_hash=False))
                 continue
             if plan_node in filters.by_files:
+                types = dict(enumerate(default_physical_type(each.type) for each in plan_node.heading.columns))
                 found = self._fewest_keys(filters.by_files[plan_node], types, may_hash=False)
                 self._stages.keys[plan_node] = {position: keys.listed() for position, keys in found.items()}
                 continue
@@ -167,14 +167,17 @@ class DynamicFilterRunner:
         keys: dict[int, _Keys] = {}
         for dynamic_filter in dynamic_filters:
             position = dynamic_filter.position
-            found = self._keys(dynamic_filter, types[position], may_hash)
+            found = self._keys(dynamic_filter, types.get(position), may_hash)
             if found and (position not in keys or len(found.values) < len(keys[position].values)):
                 keys[position] = found
         return keys
 
-    def _keys(self, dynamic_filter: DynamicFilter, wanted: ValueType, may_hash: bool) -> _Keys | None:
-        """The different values of the first source that is small, if they are few and compare as the scan's do."""
-        if not _is_exact(wanted) and wanted not in _KEY_TYPES:
+    def _keys(self, dynamic_filter: DynamicFilter, wanted: ValueType | None, may_hash: bool) -> _Keys | None:
+        """The different values of the first source that is small, if they are few and compare as the scan's do.
+
+        A search compares them here, as the join does, so it has no `wanted` type.
+        """
+        if wanted is not None and not _is_exact(wanted) and wanted not in _KEY_TYPES:
             return None
         known = dynamic_filter.distinct
         most = MOST_LISTED if not known or self._forced else max(_ALWAYS_SENT, int(known * _LARGEST_SHARE))
@@ -187,7 +190,10 @@ class DynamicFilterRunner:
         type_ = type_of(builder.values[position])
         if type_ is Plain.NULL:
             return _Keys(stored, position, pa.nulls(0, pa.bool_()), type_)
-        if type_ != wanted and not (_is_exact(type_) and _is_exact(wanted)):
+        if wanted is None:
+            if not _is_exact(type_) and type_ not in (*_KEY_TYPES, Plain.FLOAT):
+                return None
+        elif type_ != wanted and not (_is_exact(type_) and _is_exact(wanted)):
             return None
         different = _distinct(builder, [builder.values[position]])
         found = self._context.arrow_of(rows.limit(self._context, different, most + 1, 0))

@@ -99,7 +99,8 @@ class FrontierFetch:
         for end in frontier.ends:
             if (listed := _keys_of((search.start, search.goal)[end], kind)) is not None:
                 choices.append((end, listed))
-            if keys := self._stages.search_keys.get(search, {}).get(end):
+            keys = self._stages.search_keys.get(search, {}).get(end)
+            if keys and (not keys.rows or _kind_of_key(keys.types[0]) is kind):
                 choices.append((end, python_values(keys.arrays[0], keys.types[0])))
         if not choices:
             raise _NotLocal("the search has too many starts, or some of another type")

@@ -13,7 +13,7 @@ def edges(both):
 
 
 @pytest.mark.parametrize(
-    "text", ["CLOSURE a, b (E)", "σ b = 4 (RCLOSURE a, b (E))", "σ a = 2 (CLOSURE a ↔ b (σ a < 3 (E)))"]
+    "text", ["CLOSURE a, b (E)", "σ b ∈ {2, 4} (RCLOSURE a, b (E))", "σ a = 2 (CLOSURE a ↔ b (σ a < 3 (E)))"]
 )
 def test_closure(both, text, monkeypatch):
     monkeypatch.setattr("relix_federation.backends.spark.remote_tables._MAX_PARTS", 3)  # so that few rounds reach it
