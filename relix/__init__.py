@@ -9,6 +9,7 @@ from relix.api.relations.relation import Relation
 from relix.api.results.provenance import Provenance
 from relix.api.results.rows import Row
 from relix.api.results.streams import Result, Stream
+from relix.api.results.why_not import WhyNot
 from relix.api.results.write_count import WriteCount
 from relix.api.session import Session, open
 from relix.errors import (
@@ -50,6 +51,7 @@ __all__ = [
     "Session",
     "Stream",
     "UnboundedRelationError",
+    "WhyNot",
     "WriteCount",
     "asc",
     "col",

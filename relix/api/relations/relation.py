@@ -20,6 +20,7 @@ from relix.analysis.schema.headings import heading_of
 from relix.api.builders.expressions import count
 from relix.api.relations.analytic_operators import AnalyticOperators
 from relix.api.relations.engine_operators import EngineOperators
+from relix.api.relations.explanations import Explanations
 from relix.api.relations.outputs import Outputs
 from relix.api.results.provenance import Provenance, provenance_of
 from relix.api.results.rows import Row, RowFactory
@@ -43,7 +44,7 @@ _UNLABELLED = "query[1]"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Relation(AnalyticOperators, EngineOperators, Outputs):
+class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
     """An immutable query, pinned to what its session had declared when it was made. Only its terminals read rows."""
 
     _runtime: Runtime
@@ -72,6 +73,18 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
     def model(self) -> Model:
         """The analysis that this relation is pinned to."""
         return self._model
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns. Schema-on-read rows may turn out to have more."""
+        return list(self.schema().names)
+
+    @property
+    def _written_tree(self) -> Rel:
+        return self._written or self._node
+
+    def _with_tree(self, tree: Rel) -> Self:
+        return type(self)(self._runtime, self._model, tree, _as_written=self._as_written)
 
     @property
     def _target(self) -> str:
