@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import click
 import relix
 from relix.algebra.events import Listener
 from relix.api.results.table_text import escape_controls
-from relix.cli import about, options, reports
+from relix.cli import about, explanations, options, reports
 from relix.cli.failures import BAD_SCRIPT, CHECK_FAILED
 from relix.cli.formats import FORMATS, OutputFormat
 from relix.cli.options import Settings, with_settings
@@ -292,6 +292,42 @@ def provenance(
         for each in scripts:
             for query in each.select_queries(label)[-1:] if as_json else each.select_queries(label):
                 terminal.write(reports.provenance(query, semiring or "counting", weight, as_json))
+
+
+@commands.command()
+@with_settings
+@options.one_query
+@click.option("--where", metavar="CONDITION", help="Only for the result rows that pass it.")
+def contributors(settings: Settings, label: str | None, where: str | None) -> None:
+    """Print the source rows that went into the result."""
+    _explain_each(settings, label, lambda query: explanations.contributors(query, where))
+
+
+@commands.command("why-not")
+@with_settings
+@options.one_query
+@click.option("--where", metavar="CONDITION", required=True, help="What the missing row would pass.")
+def why_not(settings: Settings, label: str | None, where: str) -> None:
+    """Say where the rows that could have given a missing one were dropped."""
+    _explain_each(settings, label, lambda query: explanations.why_not(query, where))
+
+
+@commands.command()
+@with_settings
+@options.one_query
+def lineage(settings: Settings, label: str | None) -> None:
+    """Print the source columns of each column, and run nothing."""
+    _explain_each(settings, label, explanations.lineage)
+
+
+def _explain_each(settings: Settings, label: str | None, lines: Callable[[relix.Relation], Iterable[str]]) -> None:
+    terminal = Terminal(settings.quiet)
+    with _scripts(settings, terminal) as scripts:
+        for each in scripts:
+            queries = each.select_queries(label)
+            for query in queries:
+                terminal.write([f"-- query {query.label}"] * (len(queries) > 1))
+                terminal.write(lines(query))
 
 
 @commands.command()

@@ -14,7 +14,7 @@ from relix.algebra.scalars import Literal
 from relix.algebra.statements import Declaration
 from relix.analysis.introspection.system_rows import heading_of_symbol
 from relix.analysis.schema.properties import reads
-from relix.cli import reports
+from relix.cli import explanations, reports
 from relix.cli.formats import OutputFormat
 from relix.cli.options import Settings
 from relix.cli.printing import print_rows
@@ -37,6 +37,9 @@ COMMANDS = {
     "opt": ("EXPRESSION", "its rewrites"),
     "explain": ("EXPRESSION", "the plan that would run"),
     "why": ("EXPRESSION", "its rows, with their lineage"),
+    "contributors": ("EXPRESSION", "the source rows that went into it"),
+    "whynot": ("σ TEST (R)", "why no row of R passes the test"),
+    "lineage": ("EXPRESSION", "the source columns of each of its columns"),
     "impact": ("NAME", "the views that depend on it"),
     "find": ("COLUMN", "the relations that have it"),
     "funcs": ("CATEGORY", "the functions in it"),
@@ -108,7 +111,7 @@ class Shell:
     def _command(self, command: str, rest: str) -> Iterable[str]:
         match command:
             case "help":
-                return [f":{f'{name} {takes}':<20} {shows}" for name, (takes, shows) in COMMANDS.items()]
+                return [f":{f'{name} {takes}':<24} {shows}" for name, (takes, shows) in COMMANDS.items()]
             case "ops":
                 return [f"{sign:<6} {'  '.join(words)}" for sign, words in SPELLINGS.items()]
             case "tree":
@@ -125,6 +128,12 @@ class Shell:
                 return OutputFormat("table").lines(rest, ("column", "type"), columns)
             case "def" | "source":
                 return self._definition(rest)
+            case "contributors":
+                return [line for each in self._queries(rest) for line in explanations.contributors(each, None)]
+            case "whynot":
+                return [line for each in self._queries(rest) for line in explanations.why_empty(each)]
+            case "lineage":
+                return [line for each in self._queries(rest) for line in explanations.lineage(each)]
             case "why":
                 return [
                     line for each in self._queries(rest) for line in reports.provenance(each, "lineage", None, False)

@@ -11,6 +11,7 @@ from relix.algebra.node import Node, postorder
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
 from relix.algebra.operators.aggregates import GroupingSets
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.subqueries import Exists, LateralQuery, Subquery
 from relix.algebra.relations import Rel, SetKind, TableDef
 from relix.algebra.scalars import Argument, Ref, Scalar
@@ -115,6 +116,10 @@ def _column_reads(ref: Ref, operator: Rel, scope: _Scope | None) -> Iterator[_Re
         yield _Read(Ref((name,)), base, scope)
         if heading_of(step).open or heading_of(step).position(own) is not None:
             yield _Read(Ref((own,)), step, _Scope(scope, operator))
+    elif isinstance(operator, Diff):
+        is_key = name.lower() in map(str.lower, operator.keys)
+        for side in {"old": inputs[:1], "new": inputs[1:]}.get(name.lower(), inputs):
+            yield from (_Read(each, side, scope) for each in named([name] if is_key else heading_of(side).names))
     elif type(operator) in COMPUTED:
         parts = COMPUTED[type(operator)](operator, name)
         copy = None if parts is not None else value_below(operator, ref, 0, None)

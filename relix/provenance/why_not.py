@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from relix.algebra import relations as r
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.subqueries import LateralQuery, subqueries_in
 from relix.algebra.relations import Join, JoinKind, Rel, SetKind
 from relix.algebra.scalars import Compare, Ref, Scalar, conjunction, conjuncts
@@ -159,7 +160,8 @@ class _Search:
         operator, wanted, found = place.relation, place.wanted, {}
         if source_name(operator):
             return {}
-        if type(operator) not in RULES:
+        # A diff may have a row for what one of its inputs lacks, so an input without candidates explains nothing.
+        if type(operator) not in RULES or isinstance(operator, Diff):
             hint = "keep its result with materialize, or ask about its inputs"
             raise AnalysisError(f"why_not cannot go through {op_of(operator)}", operator.span, hint)
         view = ".".join(operator.parts) if isinstance(operator, r.Name | r.TableCall) else place.view

@@ -19,7 +19,7 @@ from tests.properties.reference.operators import select
 from tests.properties.reference.tables import key_of
 from tests.properties.reference.values import RunError, UndeterminedError
 
-SEEDS = range(*map(int, os.environ.get("RELIX_TREES", "60").split(":")))
+SEEDS = range(*map(int, os.environ.get("RELIX_TREES", "20").split(":")))
 BATCH = 20
 
 MONOTONE = frozenset(

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from relix.algebra import relations as r
 from relix.algebra.operators import analytics as a
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.relations import Join, JoinKind
 from relix.algebra.scalars import ALWAYS, Compare, Literal, Ref
 from relix.analysis.schema.headings import heading_of
@@ -76,6 +77,12 @@ def interval_join(walker: Walker, operator: a.IntervalJoin, wanted: Selection) -
         ends += [ref, Ref((f"{name}_r",))] if position is None else named([heading.names[len(left.columns) + position]])
     for index in (0, 1):
         yield join_back(walker, operator, wanted, index, ends)
+
+
+def diff(walker: Walker, operator: Diff, wanted: Selection) -> Iterator[Step]:
+    keys = named(operator.keys)
+    for side in operator.inputs:
+        yield side, same_in(keys, wanted.of(operator), keys)
 
 
 def divide(walker: Walker, operator: r.Divide, wanted: Selection) -> Iterator[Step]:

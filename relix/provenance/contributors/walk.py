@@ -11,6 +11,7 @@ from relix.algebra.node import derive_cached, postorder
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
 from relix.algebra.operators.aggregates import GroupingSets
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.subqueries import LateralQuery
 from relix.algebra.relations import Rel
 from relix.analysis.labels import op_of
@@ -45,6 +46,7 @@ RULES: dict[type[Rel], Rule] = {
     e.Why: rows.why,
     e.Roll: rows.roll,
     r.Join: joins.join,
+    Diff: joins.diff,
     r.Divide: joins.divide,
     a.AsOfJoin: joins.as_of_join,
     a.IntervalJoin: joins.interval_join,

@@ -1,0 +1,33 @@
+"""Contributors, missing rows and column lineage, as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+
+import relix
+from relix.algebra.relations import Select
+from relix.cli.formats import OutputFormat
+
+
+def contributors(query: relix.Relation, where: str | None) -> Iterator[str]:
+    for name, rows in query.contributors(where).items():
+        result = rows.run()
+        yield from OutputFormat("table").lines(name, result.schema.names, result.rows)
+
+
+def why_not(query: relix.Relation, where: str | relix.Expression) -> list[str]:
+    return str(query.why_not(where)).split("\n")
+
+
+def why_empty(query: relix.Relation) -> list[str]:
+    """`why_not`, with the test and the relation of a σ."""
+    if not isinstance(query.node, Select):
+        raise click.UsageError('write the missing row as a σ, such as :whynot σ name = "Bo" (Report)')
+    return why_not(query._with_tree(query.node.input), relix.Expression(query.node.where))
+
+
+def lineage(query: relix.Relation) -> Iterator[str]:
+    rows = [(name, source) for name, sources in query.lineage().items() for source in sorted(sources) or [""]]
+    return OutputFormat("table").lines(query.label or "", ("column", "source"), rows)
