@@ -23,6 +23,7 @@ _MODULES = (
     "engine.solvers",
     "engine.provenance",
     "engine.startup",
+    "sources.contributors",
     "sources.lakes",
     "sources.logs",
     "sources.workbooks",
