@@ -1,5 +1,6 @@
 """TPC-DS's 99 queries as SQL: over Parquet beside plain DuckDB, and split over Postgres beside its scanner."""
 
+import re
 import sys
 from statistics import geometric_mean
 
@@ -39,6 +40,14 @@ def main(scale=1):
         sys.exit(f"Wrong answers: {', '.join(wrong)}")
 
 
+def _fault(sql, rows, duck):
+    """DuckDB rounds 23 / 40 to 0.57, as the double is under 0.575. Where it differs, it is asked to round decimals."""
+    if difference(sql, rows, duck) is None:
+        return None
+    duck.execute("CREATE OR REPLACE MACRO round_exactly(x, places := 0) AS round(x::DECIMAL(38, 10), places)")
+    return difference(re.sub(r"(?i)\bround\s*\(", "round_exactly(", sql), rows, duck)
+
+
 def _compare(data, title, url, peer, time_peer, target):
     """Prints a line for each query, and gives the names of those answered wrongly. Relix's time starts at the text."""
     ratios, wrong = [], []
@@ -47,7 +56,7 @@ def _compare(data, title, url, peer, time_peer, target):
         for name, sql in data.queries.items():
             ours, table = best_of(RUNS, lambda sql=sql: db.from_sql(sql).to_arrow())
             theirs = time_peer(sql)
-            fault = difference(sql, zip(*(each.to_pylist() for each in table.columns), strict=True), duck)
+            fault = _fault(sql, list(zip(*(each.to_pylist() for each in table.columns), strict=True)), duck)
             ratios.append(ours / theirs)
             wrong.extend([name] * bool(fault))
             yield name, f"{ours:.3f}", f"{theirs:.3f}", f"{ratios[-1]:.2f}", fault or "right"
