@@ -203,3 +203,14 @@ def test_a_query_over_one_database_is_sent_whole(postgres, snapshot):
 def test_every_function_is_in_the_manual():
     page = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
     assert {*SQL_FUNCTIONS, *AGGREGATES} - set(re.findall(r"`(\w+)`", page)) == set()
+
+
+def test_a_long_list_of_tables_reaches_postgres_without_products(postgres):
+    numbers = [*range(0, 12, 2), *range(1, 12, 2)]
+    links = " AND ".join(f"t{n}.k = t{n + 1}.next" for n in range(11))
+    sql = f"SELECT t0.k, t11.k FROM {', '.join(f'chain t{n}' for n in numbers)} WHERE {links}"
+    with reference.connect() as duck:
+        duck.execute("CREATE TABLE chain AS SELECT k, k + 1 AS next FROM range(15) AS r(k)")
+        with reference.in_postgres(duck, postgres) as db:
+            assert "CROSS JOIN" not in db.from_sql(sql).optimized().explain()
+            assert reference.difference(sql, db.from_sql(sql).to_list(), duck) is None

@@ -37,7 +37,7 @@ def push_down(
     while True:
         choices, logical = TechniqueContext(catalog, declined), LogicalPlan(root, demands)
         spans_connections = not choices.connection_of(root)
-        for technique in (regroup, aggregate_early, limit_early) if spans_connections else [regroup] * uses_spark:
+        for technique in (regroup, aggregate_early, limit_early) if spans_connections else [regroup]:
             logical = logical.apply(list(technique(logical.root, logical.demands, choices)))
         if uses_spark:
             plan, useless = SparkPlacement(logical, choices, now, measured, temp_tables or RemoteTempTables()).place()

@@ -30,6 +30,8 @@ from relix_federation.core.registry import SPARK_KIND
 _MOST_GROWTH = 2
 # Regrouping takes time quadratic in the number of inputs.
 _MOST_INPUTS = 32
+# Postgres chooses the order of this many joined tables. It takes the rest as they are written.
+_MOST_ORDERED_BY_SOURCE = 8
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def regroup(root: PlanNode, demands: Demands, choices: TechniqueContext) -> Iter
     plan_nodes = top_down(root)
     done = {joint for plan_node in plan_nodes if (product := factors_of(plan_node)) for joint in product.joints}
     right_sides = {each.inputs[1] for each in plan_nodes if len(each.inputs) == 2}
+    has_products = any(map(_is_product, plan_nodes))
 
     def spans_connections(plan_node: PlanNode) -> bool:
         return _can_flatten(plan_node) and choices.connection_of(plan_node) is None
@@ -88,6 +91,16 @@ def regroup(root: PlanNode, demands: Demands, choices: TechniqueContext) -> Iter
             done |= run.inside
             if 2 < len(run.groups) <= _MOST_INPUTS and choices.allows("regroup", plan_node.node):
                 yield from (_hoist_filtered if home else _rebuild)(plan_node, run, choices)
+        elif home and has_products and _can_flatten(plan_node):
+            run = _flatten(plan_node, demands, choices, _can_flatten)
+            done |= run.inside
+            is_too_long = len(run.groups) > _MOST_ORDERED_BY_SOURCE
+            if is_too_long and any(map(_is_product, run.inside)) and choices.allows("regroup", plan_node.node):
+                yield _link_each_input(plan_node, run, choices)
+
+
+def _is_product(plan_node: PlanNode) -> bool:
+    return isinstance(plan_node.node, Join) and plan_node.node.kind is JoinKind.PRODUCT
 
 
 def _conjuncts_of(plan_node: PlanNode) -> list[Scalar] | None:
@@ -271,6 +284,13 @@ def _rebuild(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Iter
         note = Note("REGROUP", f"joins regrouped so that tables meet on {group.connection.name}")
         decisions.append(Decision(group.plan_node, note, ("regroup", root.node)))
     yield _replace_run(root, run, merging.merge_all(), decisions)
+
+
+def _link_each_input(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Rewrite:
+    """Joins each input to one that an equality links it to, so that no product is left that could be avoided."""
+    note = Note("REGROUP", "joins reordered so that each has a condition")
+    whole = _GroupMerger(run, choices).merge_all()
+    return _replace_run(root, run, whole, [Decision(root, note, ("regroup", root.node))])
 
 
 def _hoist_filtered(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Iterator[Rewrite]:
