@@ -154,8 +154,8 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
         token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), tokens[-1])
         wanted = re.fullmatch(r"Expect(?:ed|ing) ([\w ()\]]+?)(?: but got .*)?", str(found.get("description")))
         message = f"the SQL is not valid at '{text[token.start : token.end + 1]}'"
-        hint = _hint_for_other_dialect(tokens) or (f"expected {wanted[1]}" if wanted else None)
-        raise ParseError(message, at(token), hint) from None
+        advice = _hint_for_other_dialect(tokens) or (f"expected {wanted[1]}" if wanted else None)
+        raise ParseError(message, at(token), advice) from None
     assert query is not None
     _locate(query, at(tokens[0]))
     return query
