@@ -8,6 +8,7 @@ from typing import Protocol
 
 from relix.algebra import relations as r
 from relix.algebra.heading import Heading
+from relix.algebra.node import postorder
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
 from relix.algebra.operators.subqueries import LateralQuery, subqueries_in
@@ -17,6 +18,7 @@ from relix.algebra.types import ANY, may_have_several_forms
 from relix.analysis.column_pruning import source_positions
 from relix.analysis.schema.column_resolution import comes_from_relation, resolve
 from relix.analysis.schema.headings import heading_of
+from relix.analysis.schema.join_conditions import comparisons_in
 from relix.analysis.schema.properties import reads
 from relix.analysis.schema.scalar_types import type_of
 from relix.errors import AnalysisError
@@ -192,4 +194,11 @@ def move_below(operator: Rel, condition: Scalar, index: int, reader: Reader | No
         if (value := column if ref == whole else value_below(operator, ref, index, reader)) is None:
             return None
         values[ref] = value
-    return substitute_refs(condition, values)
+    moved = substitute_refs(condition, values)
+    return None if source.open and any(map(_compares_only_text, comparisons_in(moved))) else moved
+
+
+def _compares_only_text(comparison: Scalar) -> bool:
+    """Over schema-on-read rows the text of such a test is refused, as its string might be meant for a field."""
+    texts = (each for each in postorder(comparison) if isinstance(each, Literal) and isinstance(each.value, str))
+    return not refs_of(comparison) and any(texts)
