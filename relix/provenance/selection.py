@@ -111,27 +111,41 @@ def if_any(partners: Rel) -> Selection:
     return Selection(matches=(Match(ALWAYS, partners),))
 
 
-def one_of(values: Sequence[Scalar], rows: Iterable[Sequence[Scalar]]) -> tuple[Scalar, ...]:
-    """Filters that the values are those of one of these rows of constants. Each value has one that an index serves."""
+def one_of(values: Sequence[Scalar], rows: Iterable[Sequence[Scalar]], separable: bool = True) -> tuple[Scalar, ...]:
+    """Filters that the values are those of one of these rows of constants.
 
-    def among(value: Scalar, constants: Iterable[Scalar]) -> Scalar:
-        distinct = dict.fromkeys(constants)
-        present = tuple(each for each in distinct if each != NULL)
-        tests: list[Scalar] = [IsNull(value)] * (NULL in distinct)
-        if present:
-            tests.insert(0, In(value, present) if present[1:] else Compare(value, "=", present[0]))
-        return any_of(tests)
-
+    If `separable`, each value also has a filter of its own, which can move to the side of a join that it comes from.
+    """
     unique = list(dict.fromkeys(map(tuple, rows)))
     if not unique:
         return (NEVER,)
-    columns = list(zip(*unique, strict=True))
-    filters = list(map(among, values, columns))
-    # Those alone would also pass a mixture of two rows.
-    if sum(len(set(each)) > 1 for each in columns) > 1:
-        each_row = [conjunction([among(v, [c]) for v, c in zip(values, row, strict=True)]) for row in unique]
-        filters.append(any_of(each_row))
-    return tuple(filters)
+    # A filter for each value is not enough if that would pass a mixture of two rows.
+    if sum(len(set(each)) > 1 for each in zip(*unique, strict=True)) < 2:
+        return each_among(values, unique)
+    return (*(each_among(values, unique) if separable else ()), any_of(row_tests(values, unique)))
+
+
+def each_among(values: Sequence[Scalar], rows: Sequence[Sequence[Scalar]]) -> tuple[Scalar, ...]:
+    """For each value, a filter that some row has it."""
+    return tuple(map(_among, values, zip(*rows, strict=True)))
+
+
+def row_tests(values: Sequence[Scalar], rows: Sequence[Sequence[Scalar]]) -> list[Scalar]:
+    """Alternatives that together pass just these rows. Rows that differ only in the most varied value share one."""
+    varied = max(range(len(values)), key=lambda at: len({row[at] for row in rows}))
+    groups: dict[tuple[Scalar, ...], list[Sequence[Scalar]]] = {}
+    for row in rows:
+        groups.setdefault((*row[:varied], *row[varied + 1 :]), []).append(row)
+    return [conjunction([*each_among(values, group)]) for group in groups.values()]
+
+
+def _among(value: Scalar, constants: Iterable[Scalar]) -> Scalar:
+    distinct = dict.fromkeys(constants)
+    tests: list[Scalar] = [IsNull(value)] * (NULL in distinct)
+    distinct.pop(NULL, None)
+    if present := tuple(distinct):
+        tests.insert(0, In(value, present) if present[1:] else Compare(value, "=", present[0]))
+    return any_of(tests)
 
 
 def any_of(conditions: Sequence[Scalar]) -> Scalar:

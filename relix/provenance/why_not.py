@@ -309,23 +309,23 @@ def _reason(operator: Rel) -> str:
         case _ if kind is JoinKind.UNIVERSAL_SEMI:
             return f"none has {_condition_of(operator)} with every row of the right side"
         case _ if kind in (SetKind.DIFFERENCE, SetKind.SYMMETRIC_DIFFERENCE):
-            return "the other side has them too"
+            return "each is on the other side too"
         case _ if kind is SetKind.INTERSECT:
-            return "the other side does not have them"
+            return "none is on the other side"
         case Join() | r.NaturalJoin() | r.Compose() | a.AsOfJoin():
             return f"none has a partner with {_condition_of(operator)}"
         case a.IntervalJoin() | r.Lateral() | LateralQuery():
             return "none has a partner"
         case r.Limit() | a.Top():
-            return "they are outside the rows that it keeps"
+            return "none is among the rows that it keeps"
         case a.Seeded():
             return "none was drawn"
         case r.ForAll():
             return f"a row of their group fails {_condition_of(operator)}"
         case r.Divide():
-            return "they are not paired with every row of the right side"
+            return "none is paired with every row of the right side"
         case r.Unnest(column=column):
             return f"none has an element in {column}"
         case e.Optimize() | e.Cover():
             return "none was chosen"
-    return "they lead to no row"
+    return "none leads to a row"

@@ -59,6 +59,7 @@ class Explanations(ABC):
 
     def why_not(self, where: Value) -> WhyNot[Self]:
         """Why no result row passes `where`: the source rows that could have given one, and what dropped the last."""
+        from relix.provenance.facts import source_name
         from relix.provenance.why_not import find_losses
 
         filtered, reader = self._filtered(where), _Reader(self)
@@ -70,7 +71,8 @@ class Explanations(ABC):
         def drop(loss: Loss) -> Drop[Self]:
             rows = loss.count, self._with_tree(loss.rows), sample(loss.rows, loss.count)
             causes: list[Drop[Self]] = list(map(drop, loss.causes))
-            return Drop(label_of(loss.operator), loss.condition, loss.reason, loss.view, *rows, causes)
+            operator = source_name(loss.operator) or label_of(loss.operator)
+            return Drop(operator, loss.condition, loss.reason, loss.view, *rows, causes)
 
         candidates = {
             name: Candidates(

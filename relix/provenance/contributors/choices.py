@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import date, datetime
-from decimal import Decimal
 
 from relix.algebra import relations as r
-from relix.algebra.loop_scopes import free_loop_refs
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
 from relix.algebra.relations import Item, Project, Rel
-from relix.algebra.scalars import Ref, constant
-from relix.algebra.types import BINARY, BOOLEAN, DATE, NUMBER, STRING, TIMESTAMP
+from relix.algebra.scalars import Ref
 from relix.analysis.schema.headings import heading_of
-from relix.analysis.schema.properties import is_repeatable
-from relix.analysis.schema.scalar_types import type_of
-from relix.provenance.arguments import free_arguments
 from relix.provenance.columns import Reader, fresh_names, inputs_or_body
+from relix.provenance.contributors.constants import fetch_constants
 from relix.provenance.contributors.rows import whole_groups
 from relix.provenance.contributors.steps import Step, Walker, join_back
-from relix.provenance.facts import copied_names, identifying_columns, require_repeatable
-from relix.provenance.selection import Known, Selection, one_of
+from relix.provenance.facts import copied_names, identifying_columns
+from relix.provenance.selection import Selection, one_of
 
 # The most chosen rows that are written into the relations as constants.
 MAX_CONSTANT_ROWS = 100
 
-# The values that a literal spells exactly. A float is none of them.
-_TYPES = (NUMBER, STRING, BOOLEAN, DATE, TIMESTAMP, BINARY)
-_VALUES = (int, Decimal, str, bool, date, datetime, bytes, type(None))
 _ROW_FOR_ROW = (Project, r.Rename, r.Select, r.Sort, r.Limit, a.Top, a.Seeded, r.Name, r.TableCall)
 
 
@@ -71,18 +62,7 @@ def keep_rows_apart(relation: Rel, reader: Reader) -> Rel:
 
 def _as_constants(operator: Rel, wanted: Selection, key: list[Ref], reader: Reader) -> Selection | None:
     """Makes the choice now. No source then waits for it again, and all of them see a tie broken in the same way."""
-    chosen, heading = wanted.of(operator), heading_of(operator)
-    if heading.open or not key or any(type_of(ref, heading) not in _TYPES for ref in key):
+    known = fetch_constants(wanted.of(operator), key, MAX_CONSTANT_ROWS, reader)
+    if known is None or isinstance(known.rows, Rel):
         return None
-    if free_arguments(chosen) or free_loop_refs(chosen) or not is_repeatable(require_repeatable(chosen)):
-        return None
-    found = reader.rows(r.Limit(Project(chosen, tuple(map(Item, key))), MAX_CONSTANT_ROWS + 1))
-    if len(found) > MAX_CONSTANT_ROWS or not all(_is_spelled(value) for row in found for value in row):
-        return None
-    names, rows = [ref.parts[0] for ref in key], [list(map(constant, row)) for row in found]
-    known = Known([dict(zip(names, row, strict=True)) for row in rows], {name: name for name in names})
-    return Selection(one_of(key, rows), (), known)
-
-
-def _is_spelled(value: object) -> bool:
-    return type(value) in _VALUES
+    return Selection(one_of(key, ([*row.values()] for row in known.rows)), (), known)

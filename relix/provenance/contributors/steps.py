@@ -20,6 +20,7 @@ Step = tuple[Rel, Selection]
 
 class Walker(Protocol):
     reader: Reader
+    many_rows: set[Rel]  # the joins whose keys could not be had as constants
 
     def walk(self, steps: Iterable[Step], ends_at: Callable[[Rel], bool]) -> list[Step]:
         """Takes selections down to the sources, or to the relations that it `ends_at`."""

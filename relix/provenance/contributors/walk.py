@@ -20,6 +20,7 @@ from relix.analysis.schema.properties import reads
 from relix.errors import AnalysisError
 from relix.provenance.columns import Reader
 from relix.provenance.contributors import choices, graphs, joins, loops, rows, subqueries, windows
+from relix.provenance.contributors.join_keys import select_by_keys
 from relix.provenance.contributors.steps import Step, Walker, same_in
 from relix.provenance.facts import identifying_columns, require_repeatable, source_name
 from relix.provenance.selection import Selection, rows_in_any, union_all
@@ -76,6 +77,7 @@ def find_contributors(root: Rel, reader: Reader) -> dict[str, Rel]:
 class _Walk:
     def __init__(self, root: Rel, reader: Reader) -> None:
         self.reader = reader
+        self.many_rows: set[Rel] = set()
         parts = list(postorder(root, reads))
         names = [each.parts[0] for each in parts if isinstance(each, r.Name)]
         names += [each.name or "" for each in parts if isinstance(each, r.Rename | e.Loop)]
@@ -103,7 +105,11 @@ class _Walk:
                 hint = "keep its result with materialize, or ask about its inputs"
                 raise AnalysisError(f"contributors cannot go through {op_of(operator)}", operator.span, hint)
             rule, selections = RULES[type(operator)], self._merge(operator, list(pending.pop(operator)))
-            steps = [step for selection in selections for step in rule(self, operator, selection)]
+            steps = [
+                step
+                for each in selections
+                for step in select_by_keys(self, operator, each) or rule(self, operator, each)
+            ]
 
     def _merge(self, relation: Rel, selections: list[Selection]) -> list[Selection]:
         if len(selections) <= _MAX_SELECTIONS or heading_of(relation).open:
