@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+# The code of the event that says where WHY or `provenance()` stopped short of the sources.
+UNTRACED = "UNTRACED"
+
 
 @dataclass(frozen=True)
 class Event:

@@ -126,7 +126,7 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
             terminal.write(_render_reports(script, views, label))
             for query in queries if "provenance" in views else ():
                 semiring = flags["semiring"] or "boolean"
-                terminal.write(reports.provenance(query, semiring, flags["weight"], layout.format == "json"))
+                terminal.write(reports.provenance(query, semiring, flags["weight"], layout.format == "json", terminal))
             printed = queries if every or layout.format in ("table", "markdown") else queries[-1:]
             for query in queries:
                 if query in printed and ("exec" in views or not views):
@@ -291,7 +291,7 @@ def provenance(
     with _scripts(settings, terminal) as scripts:
         for each in scripts:
             for query in each.select_queries(label)[-1:] if as_json else each.select_queries(label):
-                terminal.write(reports.provenance(query, semiring or "counting", weight, as_json))
+                terminal.write(reports.provenance(query, semiring or "counting", weight, as_json, terminal))
 
 
 @commands.command()

@@ -7,7 +7,7 @@ from collections.abc import Generator
 from contextlib import closing
 
 import relix
-from relix.algebra.events import Listener
+from relix.algebra.events import UNTRACED, Event, Listener
 from relix.api.results.table_text import escape_controls
 from relix.cli.formats import OutputFormat
 from relix.cli.terminal import Terminal
@@ -22,11 +22,11 @@ def print_rows(
 ) -> bool:
     """Runs a query and prints its rows. Returns whether there was a row."""
     label = query.label or ""
+    listener = _with_notes(listener, terminal)
     if layout.format == "table":
         result = query.run()
-        if listener:
-            for event in result.events:
-                listener(event)
+        for event in result.events:
+            listener(event)
         terminal.write(layout.lines(label, result.schema.names, result.rows), bold=2 * (color and layout.header))
         return bool(result.rows)
     with _open_stream(query, listener) as rows:
@@ -42,13 +42,26 @@ def print_events(query: relix.Relation, terminal: Terminal) -> None:
             pass
 
 
-def _open_stream(query: relix.Relation, listener: Listener | None) -> closing[Generator[relix.Row, None, None]]:
+def _with_notes(listener: Listener | None, terminal: Terminal) -> Listener:
+    """A listener that also tells the user, once for each operator, where a WHY stopped."""
+    told = set()
+
+    def listen(event: Event) -> None:
+        if event.code == UNTRACED and event.description not in told:
+            told.add(event.description)
+            terminal.note(event.description)
+        if listener:
+            listener(event)
+
+    return listen
+
+
+def _open_stream(query: relix.Relation, listener: Listener) -> closing[Generator[relix.Row, None, None]]:
     """Opens a stream whose listener also gets the event that counts the delivered rows."""
 
     def rows() -> Generator[relix.Row, None, None]:
         with query.stream(listener=listener) as stream:
             yield from stream
-        if listener:
-            listener(query._runtime.last_events[-1])
+        listener(query._runtime.last_events[-1])
 
     return closing(rows())

@@ -17,6 +17,7 @@ from relix.api.results.json_text import json_text
 from relix.api.results.table_text import escape_controls
 from relix.cli.formats import WIDTH, title
 from relix.cli.scripts import LoadedScript, Script
+from relix.cli.terminal import Terminal
 
 Queries = Sequence[relix.Relation]
 
@@ -115,8 +116,12 @@ def _bundle_entry(query: relix.Relation) -> dict[str, object]:
     }
 
 
-def provenance(query: relix.Relation, semiring: str, weight: str | None, as_json: bool) -> Iterator[str]:
+def provenance(
+    query: relix.Relation, semiring: str, weight: str | None, as_json: bool, terminal: Terminal
+) -> Iterator[str]:
     found = query.provenance(semiring, weight)
+    for each in found.notes:
+        terminal.note(each)
     names = list(found.schema.names)
     if as_json:
         tuples = [{"row": row.as_dict(), "provenance": display(annotation)} for row, annotation in found]

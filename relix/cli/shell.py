@@ -136,7 +136,9 @@ class Shell:
                 return [line for each in self._queries(rest) for line in explanations.lineage(each)]
             case "why":
                 return [
-                    line for each in self._queries(rest) for line in reports.provenance(each, "lineage", None, False)
+                    line
+                    for each in self._queries(rest)
+                    for line in reports.provenance(each, "lineage", None, False, self._terminal)
                 ]
             case _:
                 return self._catalog_table(f"relix.{command}({render(Literal(rest))})" if rest else f"relix.{command}")

@@ -39,6 +39,10 @@ class Terminal:
         over_progress = _ERASE_LINE * (sys.stderr.isatty() and not self.quiet)
         print(over_progress + escape_for_terminal(str(message)), file=sys.stderr, flush=True)
 
+    def note(self, text: str) -> None:
+        if not self.quiet:
+            self.report(f"relix: note: {text}")
+
     @contextmanager
     def showing_log(self, verbosity: int) -> Iterator[None]:
         """Reports the logger's lines while the block runs: those at INFO for 1, and at DEBUG too for more."""

@@ -233,7 +233,7 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
 
         It evaluates the tree as written, even after `optimized()`.
         """
-        run = partial(self._runtime.start, target=self._target, earlier=(), listener=None, as_arrow=False, lazy=False)
+        run = partial(self._runtime.start, target=self._target, earlier=(), as_arrow=False, lazy=False)
         return provenance_of(self._written or self._node, semiring, weight, run)
 
     def to_arrow(self) -> pa.Table:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from relix.algebra.events import UNTRACED, Event
 from relix.algebra.heading import Heading
 from relix.algebra.operators import in_engine
 from relix.algebra.relations import Rel
@@ -28,12 +29,14 @@ class Provenance:
     """The distinct rows of a relation in order of first appearance, each with its annotation in a semiring.
 
     Iterating gives `(row, annotation)` pairs. `schema` is the rows' heading and `semiring` the semiring's name.
+    `notes` says at which operators tracing stopped short of the sources.
     """
 
-    def __init__(self, batches: Sequence[Batch], declared: Heading, evaluation: Evaluation) -> None:
+    def __init__(self, batches: Sequence[Batch], declared: Heading, evaluation: Evaluation, notes: list[str]) -> None:
         """The batches end with the annotation and the position, and their rows are in no order."""
         self.schema = Heading(batches[0].heading.columns[:-2] if declared.open else declared.columns)
         self.semiring = evaluation.name
+        self.notes = notes
         self._batches = batches
         self._evaluation = evaluation
 
@@ -45,7 +48,8 @@ class Provenance:
             yield from zip(self._rows_of(batch), self._evaluation.decode(batch.columns[-2]), strict=True)
 
     def __repr__(self) -> str:
-        return f"<Provenance {self.semiring}: {len(self)} row{'s' * (len(self) != 1)}>"
+        notes = "".join(f"; {each}" for each in self.notes)
+        return f"<Provenance {self.semiring}: {len(self)} row{'s' * (len(self) != 1)}{notes}>"
 
     def _in_order(self) -> Iterator[Batch]:
         first = self._batches[0]
@@ -99,15 +103,17 @@ def provenance_of(
     tree: Rel,
     semiring: str | Semiring[Any],
     weight: str | None,
-    run: Callable[[Rel], Iterable[Batch]],
+    run: Callable[..., Iterable[Batch]],
 ) -> Provenance:
     from relix.operators.provenance.semirings import evaluation_of
 
     expect(isinstance(weight, str | None), "the weight is a column's name", weight)
     evaluation = evaluation_of(semiring, weight)
     while True:
-        batches = list(run(in_engine.Provenance(tree, evaluation.carrier)))
+        events: list[Event] = []
+        batches = list(run(in_engine.Provenance(tree, evaluation.carrier), listener=events.append))
         better = next(filter(None, (evaluation.instead(batch.columns[-2]) for batch in batches)), None)
         if better is None:
-            return Provenance(batches, heading_of(tree), evaluation)
+            notes = dict.fromkeys(each.description for each in events if each.code == UNTRACED)
+            return Provenance(batches, heading_of(tree), evaluation, list(notes))
         evaluation = better

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from relix.algebra.events import UNTRACED
 from relix.algebra.node import postorder
 from relix.algebra.operators.in_engine import Closure
 from relix.algebra.operators.subqueries import Lookup, Restored, Widened
@@ -116,6 +117,9 @@ class Tracer:
         if key not in self._leaf_readers:
             leaf = read_leaf(self._host, plan_node, sum(each.rows for each in self.leaves))
             self.leaves.append(leaf)
+            if not plan_node.table:
+                text = f"tracing stops at {leaf.label}; contributors goes on to the sources"
+                self._host.report(UNTRACED, text)
             base = self._semiring.base(leaf)
             duplicates = _Duplicates.MANY if leaf.rows <= _FEW_ROWS else _Duplicates.FEW
 
