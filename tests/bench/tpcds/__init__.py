@@ -18,23 +18,27 @@ LOCAL_TARGET, SPLIT_TARGET = 1.5, 1 / 1.5
 RUNS = 2
 
 
-def main(scale=1):
+def main(scale=1, names=()):
+    """Runs the queries of these `names`, or all."""
     if missing := missing_postgres():
         sys.exit(missing)
     data = Data(scale)
+    if unknown := set(names) - set(data.queries):
+        sys.exit(f"No query is called {', '.join(sorted(unknown))}. They are q01 to q99.")
+    data.queries = {name: data.queries[name] for name in names or data.queries}
     with data.in_duckdb() as duck:
 
         def plain(sql):
             return best_of(RUNS, lambda: duck.sql(sql).to_arrow_table())[0]
 
-        wrong = _compare(data, f"TPC-DS at scale {scale} over Parquet", None, "DuckDB", plain, LOCAL_TARGET)
+        wrong = _compare(data, f"TPC-DS at scale {scale:g} over Parquet", None, "DuckDB", plain, LOCAL_TARGET)
     files = {table: str(path) for table, path in data.files.items() if table not in FACTS}
     with (
         running_postgres(POSTGRES_SETTINGS) as server,
         facts_in_postgres(data, server) as url,
         running_peers(url, list(FACTS), files) as peers,
     ):
-        title = f"\nTPC-DS at scale {scale}, with the fact tables in Postgres"
+        title = f"\nTPC-DS at scale {scale:g}, with the fact tables in Postgres"
         wrong += _compare(data, title, url, "The scanner", lambda sql: peers.scanner(sql, RUNS)[0], SPLIT_TARGET)
     if wrong:
         sys.exit(f"Wrong answers: {', '.join(wrong)}")

@@ -16,7 +16,7 @@ class Data:
     """The tables at one scale."""
 
     def __init__(self, scale):
-        self.folder = CACHE / f"scale-{scale}"
+        self.folder = CACHE / f"scale-{scale:g}"
         if not self.folder.exists():
             _generate(scale, self.folder)
         self.files = {path.stem: path for path in sorted(self.folder.glob("*.parquet"))}
