@@ -528,6 +528,8 @@ def _aggregate(syntax: Syntax, context: Context) -> Scalar:
         raise unsupported(f"the aggregate {name}", hint=did_you_mean(name, AGGREGATES))
     if context.aggregate is None:
         hint = "filter by one with HAVING" if context.clause == "WHERE" else None
+        if context.scope.outer and context.scope.outer.regroup:
+            hint = "if it is the outer query's, compute it in a subquery in that query's FROM"
         raise AnalysisError(f"an aggregate cannot stand in {context.clause}", hint=hint)
     return context.aggregate(syntax, context)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -151,6 +152,7 @@ def test_with_ties(db):
         ("SELECT id, sum(id) OVER (PARTITION BY id % 2) FROM events ORDER BY id", [(1, 4), (2, 2), (3, 4)]),
         ("SELECT s, e.kind FROM t JOIN events e ON e.id = t.a WHERE a = 2", [("y", "b")]),
         ("SELECT who ->> 'name', who ->> 'NAME', tags ->> 0 FROM events WHERE id = 1", [("Ann", None, "x")]),
+        ("SELECT kind, covar_pop(id, id) FROM events GROUP BY kind ORDER BY kind", [("a", 1), ("b", 0)]),
         ("SELECT id, unnest(tags) FROM events", [(1, "x"), (1, "y")]),
         ("SELECT count(*) FROM (SELECT * FROM events ORDER BY id DESC LIMIT 2) WHERE kind = 'a'", [(1,)]),
         ("SELECT year(day::DATE), id::VARCHAR || '!' FROM events WHERE day IS NOT NULL", [(2024, "3!")]),
@@ -214,3 +216,33 @@ def test_a_long_list_of_tables_reaches_postgres_without_products(postgres):
         with reference.in_postgres(duck, postgres) as db:
             assert "CROSS JOIN" not in db.from_sql(sql).optimized().explain()
             assert reference.difference(sql, db.from_sql(sql).to_list(), duck) is None
+
+
+@pytest.mark.parametrize("test", ["IN (SELECT a FROM t WHERE s = 'y')", "= (SELECT a FROM t WHERE s = 'y')"])
+def test_an_uncorrelated_subquery_narrows_what_a_join_fetches(postgres, test):
+    with reference.connect() as duck:
+        duck.execute("CREATE TABLE facts AS SELECT n % 100 AS day FROM range(20000) AS r(n)")
+        duck.execute("CREATE TABLE days AS SELECT n AS day, n // 2 AS week FROM range(100) AS r(n)")
+        duck.execute("CREATE TABLE t AS SELECT 2 AS a, 'y' AS s")
+        with reference.in_postgres(duck, postgres, ["facts"]) as db:
+            result = db.from_sql(f"SELECT week FROM facts, days WHERE facts.day = days.day AND week {test}").run()
+    assert [tuple(row) for row in result.rows] == [(2,)] * 400
+    assert max(each.rows for each in result.events if each.code == "SCAN") <= 400
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT 0.1::REAL + 0.2::REAL", 0.1 + 0.2),
+        ("SELECT 1 / 3 * 3", Decimal("0.9999999999")),
+        ("SELECT 1 / 3e11", 0),
+        ("SELECT count(*) FROM t WHERE a = '2.4'", 0),
+        ("SELECT sum(a * 1.0) // 4 FROM t", 1),
+        (
+            "WITH RECURSIVE r(x) AS (SELECT 100 UNION ALL SELECT x * 1.05 FROM r WHERE x < 110) SELECT max(x) FROM r",
+            Decimal("110.25"),
+        ),
+    ],
+)
+def test_the_numbers_that_the_manual_says_differ_from_duckdbs(db, sql, expected):
+    assert db.from_sql(sql).scalar() == expected

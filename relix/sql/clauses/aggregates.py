@@ -37,6 +37,8 @@ from relix.sql.steps import Steps
 
 # Computes one of Relix's aggregates, over a group or a window, and gives the column that holds it.
 Summarise = Callable[[AggregateItem], Scalar]
+# Gives each row the least of a value, among rows that include all those that it is aggregated with.
+FindLeast = Callable[[Scalar], Scalar]
 
 _OF_PAIRS = ("CORR", "COVAR_POP", "COVAR_SAMP", "REGR_SLOPE", "REGR_INTERCEPT")
 _ARITIES = {
@@ -47,7 +49,7 @@ _ARITIES = {
 _OF_NUMBERS = ("SUM", "AVG", "MEDIAN", "PERCENTILE_CONT", *SPREADS)
 
 
-def aggregate(written: CallSyntax, context: Context, summarise: Summarise) -> Scalar:
+def aggregate(written: CallSyntax, context: Context, summarise: Summarise, find_least: FindLeast) -> Scalar:
     """`context` is that of the rows that are aggregated."""
     function = AGGREGATES[written.name]
     if written.ignores_nulls:
@@ -63,7 +65,7 @@ def aggregate(written: CallSyntax, context: Context, summarise: Summarise) -> Sc
     item = AggregateItem(
         function, tuple(arguments), None, written.distinct, tuple(k for k in order if varies(k.value)), where
     )
-    return _translate(item, summarise)
+    return _of_pairs(item, summarise, find_least) if function in _OF_PAIRS else _translate(item, summarise)
 
 
 def _argument(syntax: exp.Expr, function: str, context: Context) -> Scalar:
@@ -127,7 +129,7 @@ def _translate(item: AggregateItem, summarise: Summarise) -> Scalar:
     if function == "COUNT_IF":
         test = as_predicate(repeatable(arguments[0]))
         return summarise(item.replace(function="SUM", arguments=(call("IIf", test, 1, 0),)))
-    return _of_pairs(item, summarise) if function in _OF_PAIRS else summarise(item)
+    return summarise(item)
 
 
 def _filtered(item: AggregateItem, tests: Sequence[Scalar]) -> AggregateItem:
@@ -140,12 +142,15 @@ def _collect(item: AggregateItem, summarise: Summarise) -> Scalar:
     return switch(Compare(call("CARDINALITY", values), ">", ZERO), values)
 
 
-def _of_pairs(item: AggregateItem, summarise: Summarise) -> Scalar:
-    """Covariance and what follows from it, from exact sums over the rows that have both values."""
+def _of_pairs(item: AggregateItem, summarise: Summarise, find_least: FindLeast) -> Scalar:
+    """Covariance and what follows from it, from sums over the rows that have both values."""
     if item.distinct:
         raise unsupported(f"DISTINCT in {item.function.lower()}")
-    y, x = map(repeatable, item.arguments)
-    both = _filtered(item, [IsNull(y, negated=True), IsNull(x, negated=True)])
+    given_y, given_x = map(repeatable, item.arguments)
+    both = _filtered(item, [IsNull(given_y, negated=True), IsNull(given_x, negated=True)])
+    assert both.where
+    # A shift leaves a covariance as it is. Without it, the sums of squares of floats that are far from 0 would cancel.
+    y, x = (Arithmetic(each, "-", find_least(switch(repeatable(both.where), each))) for each in (given_y, given_x))
 
     def total(value: Scalar, function: str = "SUM") -> Scalar:
         return summarise(both.replace(function=function, arguments=(value,)))
@@ -168,7 +173,9 @@ def _of_pairs(item: AggregateItem, summarise: Summarise) -> Scalar:
         return ratio(comoment(x, y), Arithmetic(call("SQRT", comoment(x, x)), "*", call("SQRT", comoment(y, y))))
     if item.function == "REGR_SLOPE":
         return ratio(comoment(x, y), comoment(x, x))
-    above = Arithmetic(Arithmetic(total(y), "*", comoment(x, x)), "-", Arithmetic(total(x), "*", comoment(x, y)))
+    above = Arithmetic(
+        Arithmetic(total(given_y), "*", comoment(x, x)), "-", Arithmetic(total(given_x), "*", comoment(x, y))
+    )
     return ratio(above, Arithmetic(count, "*", call("NULLIF", comoment(x, x), ZERO)))
 
 

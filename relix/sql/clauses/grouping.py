@@ -19,7 +19,8 @@ from relix.analysis.schema.grouping_keys import MAX_CUBE_KEYS
 from relix.errors import AnalysisError, Span
 from relix.sql.calls import AGGREGATES, has_aggregate, read_call
 from relix.sql.clauses.aggregates import aggregate, reference_to_aggregate, without_subqueries
-from relix.sql.clauses.ordering import Output, position_in
+from relix.sql.clauses.ordering import Output, position_in, varies
+from relix.sql.clauses.windows import Windows
 from relix.sql.context import Context
 from relix.sql.expressions import expand_alias, name_parts, names_alias, translate
 from relix.sql.functions import nested
@@ -47,6 +48,7 @@ class Grouping:
     def __init__(self, below: Context, items: Sequence[Selected]) -> None:
         self._below, self._items = below, items
         self._inputs = Steps(below.scope, {name.lower() for name in below.scope.heading.names})
+        self._windows = Windows(self._inputs, ())
         self.steps = Steps(Scope(), set())
         self._keys: dict[Scalar, Item] = {}
         self._kinds: set[type] = set()
@@ -184,7 +186,7 @@ class Grouping:
         written = read_call(syntax)
         below = replace(self._below, clause="another aggregate", aliases=context.aliases)
         if AGGREGATES[written.name] != "GROUPING":
-            return aggregate(written, below, lambda item: self._summarise(item, alias_of(syntax)))
+            return aggregate(written, below, lambda item: self._summarise(item, alias_of(syntax)), self._find_least)
         values = [translate(each, below) for each in written.arguments]
         if not values or any(each not in self._keys for each in values):
             raise AnalysisError("GROUPING takes expressions of GROUP BY")
@@ -192,6 +194,11 @@ class Grouping:
         if item not in self._aggregates:
             self._aggregates[item] = typed(Ref((self.steps.name(alias_of(syntax) or "grouping"),)), NUMBER)
         return self._aggregates[item]
+
+    def _find_least(self, value: Scalar) -> Scalar:
+        """Among the rows that agree on the keys which every grouping set has."""
+        keys = [each.value for each in self._elements if not isinstance(each, KeySets) and varies(each.value)]
+        return self._windows.least(value, tuple(dict.fromkeys(map(self._inputs.column, keys))))
 
     def _summarise(self, item: AggregateItem, alias: str | None) -> Scalar:
         item = without_subqueries(item, self._inputs)

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from relix.algebra.node import Node, postorder
-from relix.algebra.operators.subqueries import subqueries_in
-from relix.algebra.relations import Rel, Select, Unnest, clause_children
-from relix.algebra.scalars import Arithmetic, Call, Ref, Scalar, conjunction, number_of
+from relix.algebra.relations import Unnest
+from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.types import ANY, ArrayType
 from relix.errors import AnalysisError, did_you_mean
 from relix.sql.calls import has_aggregate
+from relix.sql.clauses.filters import filter_rows, filter_tables
 from relix.sql.clauses.grouping import Grouping, Selected
 from relix.sql.clauses.joins import FromClause
 from relix.sql.clauses.ordering import Output, read_ordering, select_list
@@ -23,7 +22,7 @@ from relix.sql.expressions import filter_conjuncts, name_parts, translate
 from relix.sql.parsing import Syntax, alias_of, allow_only, span_of, unsupported, without_brackets
 from relix.sql.scalars.typed import is_double, type_of, typed
 from relix.sql.scope import Field, Result, Scope
-from relix.sql.steps import Bind, Steps
+from relix.sql.steps import Steps
 
 _CLAUSES = (
     *("with_", "expressions", "distinct", "from_", "joins", "where", "group", "having", "windows", "qualify"),
@@ -44,7 +43,7 @@ def read_select(select: Syntax, queries: QueryContext, outer: Scope | None) -> R
     aliases = {each.alias.lower(): each.this for each in items if isinstance(each, exp.Alias)}
     context = Context(queries, scope, "WHERE", aliases)
     if where := clauses.get("where"):
-        rows = _filter(rows, filter_conjuncts(where.this, context), bind)
+        rows = filter_tables(rows, filter_conjuncts(where.this, context), bind)
 
     grouping = Grouping(context, items) if _is_grouped(select) else None
     if grouping and takes_all:
@@ -68,8 +67,8 @@ def read_select(select: Syntax, queries: QueryContext, outer: Scope | None) -> R
             "a window function with * over a schema-on-read table", select.expressions[0], "name its columns"
         )
 
-    rows = _filter(grouping.apply(rows, bind), having, bind) if grouping else rows
-    rows = unnesting.steps.apply(_filter(steps.apply(rows, bind), qualifying, bind), bind)
+    rows = filter_rows(grouping.apply(rows, bind), having, bind) if grouping else rows
+    rows = unnesting.steps.apply(filter_rows(steps.apply(rows, bind), qualifying, bind), bind)
     doubles = frozenset(at for at, each in enumerate(outputs) if is_double(each.value))
     return Result(select_list(rows, None if takes_all else outputs, ordering, bind), doubles)
 
@@ -78,20 +77,6 @@ def _is_grouped(select: Syntax) -> bool:
     later = [select.args.get(key) for key in ("qualify", "order", "distinct")] + (select.args.get("windows") or [])
     has_clause = select.args.get("group") or select.args.get("having")
     return bool(has_clause) or any(has_aggregate(each) for each in (*select.expressions, *later) if each)
-
-
-def _filter(rows: Rel, terms: Sequence[Scalar], bind: Bind) -> Rel:
-    """A σ. SQL promises no order of evaluation. In Relix a test guards those after it, so the safe ones go first."""
-    return bind(Select(rows, conjunction(sorted(terms, key=_risk)))) if terms else rows
-
-
-def _risk(test: Node) -> tuple[bool, bool]:
-    def may_fail(part: object) -> bool:
-        return isinstance(part, Call) or (
-            isinstance(part, Arithmetic) and part.operator == "/" and not number_of(part.right)
-        )
-
-    return bool(subqueries_in(test)), any(map(may_fail, postorder(test, clause_children)))
 
 
 # ── The SELECT list

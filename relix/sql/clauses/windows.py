@@ -67,7 +67,11 @@ class Windows:
         if name not in AGGREGATES or AGGREGATES[name] == "GROUPING":
             known = [*map(str.lower, WINDOW_FUNCTIONS), *AGGREGATES]
             raise unsupported(f"the window function {name}", hint=did_you_mean(name, known))
-        return aggregate(written, inner, lambda item: self._aggregate(item, over))
+        return aggregate(written, inner, lambda item: self._aggregate(item, over), lambda x: self.least(x, over.per))
+
+    def least(self, value: Scalar, per: tuple[str, ...]) -> Scalar:
+        """`min(value) OVER (PARTITION BY per)`"""
+        return self._aggregate(AggregateItem("MIN", (value,)), _Over(per, (), _WHOLE))
 
     # ── OVER
 

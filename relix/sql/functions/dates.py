@@ -182,7 +182,7 @@ def _bucket(width: Scalar, value: Scalar) -> Scalar:
     """Buckets are counted from a Monday."""
     length, value = value_of(coerce(width, DURATION)), _moment(value)
     if not (isinstance(length, Literal) and isinstance(length.value, timedelta) and length.value > timedelta()):
-        raise unsupported("time_bucket with a width that has months or is not a constant", hint="use date_trunc")
+        raise unsupported("this width in time_bucket", hint="give a constant without months, or use date_trunc")
     size = constant(Decimal(length.value // timedelta(microseconds=1)) / 10**6)
     since = Arithmetic(
         call("EPOCH", repeatable(value)), "-", constant((date(2000, 1, 3) - date(1970, 1, 1)).days * 86_400)

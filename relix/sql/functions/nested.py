@@ -93,6 +93,14 @@ def _is_constant(value: Scalar) -> bool:
     return isinstance(value, Literal) or whole_number_of(value) is not None
 
 
+@FAMILY.define("list_append", "array_append")
+def _append(elements: Scalar, last: Scalar) -> Scalar:
+    """A NULL list counts as empty."""
+    own = type_of(repeatable(elements))
+    added = array(coerce(repeatable(last), own.element if isinstance(own, ArrayType) else ANY))
+    return added if is_null(elements) else switch(IsNull(elements), added, call("ARRAY_CAT", elements, added))
+
+
 @FAMILY.define("array_to_string")
 def _join_elements(elements: Scalar, between: Scalar) -> Scalar:
     return call("SQL_ARRAY_TO_STRING", elements, between)

@@ -12,7 +12,19 @@ from sqlglot import exp
 
 from relix.algebra.desugar import forms
 from relix.algebra.intervals import read_interval
-from relix.algebra.scalars import And, ArrayValue, Compare, Literal, Scalar, constant, number_of
+from relix.algebra.node import Node, transform
+from relix.algebra.scalars import (
+    And,
+    Arithmetic,
+    ArrayValue,
+    Call,
+    Compare,
+    Literal,
+    Negate,
+    Scalar,
+    constant,
+    number_of,
+)
 from relix.algebra.types import (
     ANY,
     BINARY,
@@ -45,6 +57,7 @@ from relix.sql.scalars.typed import (
     type_of,
     value_of,
 )
+from relix_dialects.types import MAX_DIGITS
 
 _T = exp.DType
 # The least and the greatest value of each integer type that 64 bits hold.
@@ -62,6 +75,7 @@ _PLAIN = {
 }
 _SIZES = {_T.DOUBLE: "DOUBLE", _T.FLOAT: "REAL", _T.INT128: "DECIMAL(38, 0)"}
 _PLAIN_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?")
+_PADDED_NUMBER = re.compile(r"([0-9]*)\.([0-9]*0)")
 _OFFSET = re.compile(r"(.*:[0-9.]+) ?(Z|UTC|[+-][0-9]{2}(?::[0-9]{2})?)")
 
 
@@ -124,9 +138,28 @@ def cast_to(value: Scalar, target: ScalarType, strict: bool = True) -> Scalar:
         return known
     if target is STRING and (own in (DURATION, BINARY) or not isinstance(own, ScalarType)):
         raise unsupported(f"the text of {a_or_an(own)}")
+    if own is NUMBER and target is STRING:
+        value = with_written_places(value)
     if own in (STRING, ANY) or (target is STRING and own not in (BOOLEAN, DATE)):
         return _duckdb_cast(value, target, strict)
     return bind_calls(forms.cast(value, target.name, strict, None))
+
+
+def with_written_places(value: Scalar) -> Scalar:
+    """A number with the trailing zeros of its literals. To Relix `1.0` is the integer 1, and to SQL a DECIMAL(2, 1)."""
+
+    def operands(part: Scalar) -> Sequence[Node]:
+        computes = isinstance(part, Arithmetic | Negate | Call) and type_of(part) is NUMBER
+        return part.children if computes else ()
+
+    def keep_places(part: Node) -> Node:
+        if not isinstance(part, Literal) or not (found := _PADDED_NUMBER.fullmatch(part.text or "")):
+            return part
+        if (digits := len(found[1] + found[2])) > MAX_DIGITS:
+            return part
+        return bind_calls(forms.cast(part, f"DECIMAL({digits}, {len(found[2])})", True, None))
+
+    return value if is_double(value) else transform(value, keep_places, operands)
 
 
 def _cast_constant(value: Scalar, target: ScalarType) -> Scalar | None:

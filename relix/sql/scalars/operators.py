@@ -39,7 +39,7 @@ from relix.algebra.types import (
     ArrayType,
 )
 from relix.errors import AnalysisError, a_or_an
-from relix.sql.scalars.casts import as_text, cast_to, coerce, common_type, without_offset
+from relix.sql.scalars.casts import as_text, cast_to, coerce, common_type, with_written_places, without_offset
 from relix.sql.scalars.typed import (
     FALSE,
     NULL,
@@ -144,7 +144,7 @@ def quotient(left: Scalar, right: Scalar) -> Scalar:
     """`//`, which only truncates for integers."""
     if is_double(left) or is_double(right):
         return arithmetic(left, "/", right)
-    return call("QUOTIENT", coerce(left, NUMBER), coerce(right, NUMBER))
+    return call("QUOTIENT", *(with_written_places(coerce(each, NUMBER)) for each in (left, right)))
 
 
 def concatenate(left: Scalar, right: Scalar) -> Scalar:

@@ -44,3 +44,8 @@ SELECT status, quantile_cont(qty, [0.25, 0.5]), quantile_disc(amount, [0.5]) FRO
 SELECT customer, status, grouping(status, customer), count(qty), avg(amount), avg(weight), min(status), sum(qty) FILTER (qty > 0)
 FROM orders GROUP BY CUBE (customer, status);
 SELECT status, count(*), avg(amount) FROM orders WHERE id < 0 GROUP BY ROLLUP (status);
+SELECT regr_slope(weight, x), corr(weight, x), covar_pop(x, x) FROM (SELECT weight, (1700000000 + id)::DOUBLE AS x FROM orders);
+SELECT o.status, covar_samp(weight + id * 1e3 + 1e9, (id + 1e9)::DOUBLE) FILTER (id <> 12) FROM orders o GROUP BY o.status;
+SELECT id % 2, status, covar_pop(qty, amount), regr_intercept(amount, qty), count(*) FROM orders GROUP BY 1, ROLLUP (status);
+SELECT id, covar_pop((id + 1e9)::DOUBLE, (qty + 1e9)::DOUBLE) OVER (PARTITION BY id % 2 ORDER BY id) FROM orders;
+SELECT customer, corr(qty, amount) FROM orders GROUP BY customer HAVING count(*) > 1;

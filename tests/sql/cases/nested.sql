@@ -19,3 +19,5 @@ SELECT id, (SELECT max(s) FROM unnest(scores) t(s)) FROM nested;
 SELECT doc ->> 's', doc -> 's', doc -> 'a' -> 'b' ->> 1, doc ->> '$.a.b[2]', doc ->> 'a', doc -> 'n', doc ->> 'n', doc ->> 0, doc ->> 't' FROM notes;
 SELECT json_extract(doc, '$.a'), json_extract_string(doc, '$[1].k'), json_array_length(doc -> 'a' -> 'b'), (doc::JSON ->> 'A')::INT + 1 FROM notes;
 SELECT id FROM notes WHERE (doc ->> 's') = 'text';
+SELECT list_append(scores, id), list_append(tags, 'z'), array_append(scores, NULL) FROM nested;
+WITH RECURSIVE r(id, path) AS (SELECT 1, [1] UNION ALL SELECT c.id, list_append(path, c.id) FROM r JOIN customers c ON boss = r.id WHERE NOT list_contains(path, c.id)) FROM r;

@@ -35,3 +35,11 @@ WITH RECURSIVE plain AS (SELECT 1 AS i UNION ALL SELECT 2) SELECT * FROM plain;
 WITH mine AS (SELECT max(x) AS most FROM a AS other, orders WHERE k = customer) SELECT k FROM a WHERE x < (SELECT most FROM mine);
 SELECT (SELECT count(*) FROM orders p WHERE p.id > o.id AND p.qty < o.qty), (SELECT count(*) FROM orders p WHERE p.id < o.id)
 FROM orders o WHERE id BETWEEN qty - 2 AND qty + 20 OR id > qty;
+SELECT * FROM a, b, a AS c WHERE a.k = b.k AND c.x = b.y AND c.k IN (SELECT k FROM b) AND b.k = (SELECT min(k) FROM a);
+SELECT * FROM a LEFT JOIN b ON a.k = b.k WHERE a.x > (SELECT min(y) FROM b) AND (b.y IS NULL OR b.y IN (SELECT x FROM a));
+SELECT * FROM a RIGHT JOIN b USING (k) WHERE k NOT IN (SELECT k FROM a WHERE x = 20) AND (x IS NULL OR x > ALL (SELECT y FROM b));
+SELECT * FROM a FULL JOIN b ON a.k = b.k WHERE a.x IN (SELECT y FROM b);
+SELECT * FROM a SEMI JOIN b ON a.k = b.k WHERE x IN (SELECT y FROM b);
+SELECT o.id FROM orders o JOIN customers c ON c.id = customer WHERE vip AND 10 / qty IN (SELECT k FROM a);
+SELECT id, (SELECT count(*) FROM a, b WHERE a.k = b.k AND b.k = c.id AND b.y IN (SELECT x FROM a)) FROM customers c;
+SELECT n.id FROM a, nested n WHERE a.k = n.id AND site.floor IN (SELECT k FROM b);

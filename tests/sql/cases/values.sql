@@ -21,3 +21,5 @@ SELECT id::VARCHAR, amount::VARCHAR, weight::VARCHAR, placed::VARCHAR, (qty > 1)
 SELECT TRY_CAST(body AS INT), TRY_CAST(body AS DOUBLE), TRY_CAST(body AS DECIMAL(4, 2)), TRY_CAST(body AS DATE), TRY_CAST(body AS BOOLEAN) FROM notes;
 SELECT TRY_CAST(id * 10 AS TINYINT), TRY_CAST(amount AS DECIMAL(3, 1)), CAST(NULL AS SIGNED), '2.5'::INT, 2.5::INT FROM orders;
 SELECT amount / 2, amount / 8, qty / 1000, -amount / 1024, amount / 2.0, id / 10000000000, amount / 0.5, amount / 1 FROM orders;
+SELECT (amount * 1.0)::VARCHAR, round(100.0 * qty, 1) || '%', coalesce(qty, 0.0) || '', (1.50 + 1)::VARCHAR FROM orders;
+SELECT qty * 1.0 // 2, qty // 2.0, qty // 2 FROM orders;
