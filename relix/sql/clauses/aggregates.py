@@ -146,6 +146,9 @@ def _of_pairs(item: AggregateItem, summarise: Summarise, find_least: FindLeast) 
     """Covariance and what follows from it, from sums over the rows that have both values."""
     if item.distinct:
         raise unsupported(f"DISTINCT in {item.function.lower()}")
+    for each in map(type_of, item.arguments):
+        if each not in (NUMBER, ANY):
+            raise unsupported(f"{item.function.lower()} of {a_or_an(each)}")
     given_y, given_x = map(repeatable, item.arguments)
     both = _filtered(item, [IsNull(given_y, negated=True), IsNull(given_x, negated=True)])
     assert both.where
