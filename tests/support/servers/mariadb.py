@@ -53,6 +53,7 @@ def running_mariadb(settings=None):
     with tempfile.TemporaryDirectory(prefix="relix-mariadb-") as name:
         folder = Path(name)
         common = ["--no-defaults", f"--datadir={folder / 'data'}", "--innodb-log-file-size=8M"]
+        common += [f"--tmpdir={folder}"]  # a server that starts deletes the temporary tables that it finds there
         common += ["--user=root"] if os.geteuid() == 0 else []
         _initialise(common)
         with serving_mysql([_program("mariadbd"), *common], {**SETTINGS, **(settings or {})}, folder) as url:

@@ -50,7 +50,7 @@ def running_mysql(version=VERSION, settings=None):
     with tempfile.TemporaryDirectory(prefix="relix-mysql-") as name:
         folder, server = Path(name), f"mysql-{version}"
         command = [*command_of(server, "mysqld"), "--no-defaults", f"--basedir={folder_of(server)}", *_STORAGE]
-        command += [f"--datadir={folder / 'data'}", *["--user=root"] * (os.geteuid() == 0)]
+        command += [f"--datadir={folder / 'data'}", f"--tmpdir={folder}", *["--user=root"] * (os.geteuid() == 0)]
         done = subprocess.run([*command, "--initialize-insecure"], capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"mysqld --initialize-insecure failed:\n{done.stderr}")

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
@@ -10,6 +11,7 @@ class Proxy:
     """While it is `silent` it accepts connections and passes nothing on. It cuts one that sends more than `most`."""
 
     def __init__(self, url, listener):
+        self.answer_delay = 0
         parts = urlsplit(url)
         login, at, _ = parts.netloc.rpartition("@")
         self.url = parts._replace(netloc=f"{login}{at}127.0.0.1:{listener.getsockname()[1]}").geturl()
@@ -49,6 +51,8 @@ class Proxy:
                 if self.silent:
                     self.ignored.set()
                 else:
+                    if source not in self.clients:
+                        time.sleep(self.answer_delay)
                     self.round_trips += source in self.clients and self._has_answered
                     self._has_answered = source not in self.clients
                     target.sendall(data)
