@@ -38,6 +38,7 @@ _ROW_ID = f"`{ROW_ID}` BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY"
 _ACCESS_DENIED = (1044, 1142, 1143)
 # LOAD DATA leaves gaps in AUTO_INCREMENT, which a few rows are spared.
 _LEAST_LOADED = 1000
+_ENCODED_ROWS = 8192  # at a time, as their text is copied several times
 _UNION_ROWS = 500  # each is a SELECT of its own
 _NAMED_COLUMN = re.compile(r"(?<=column )(?:'(?:relix_\w+\.)?(.+?)' at row|`[^`]*`\.`[^`]*`\.`(.+?)` at row)")
 _LONG_NUMBER = r"[\d.]{16}|\d[eE]"  # a double keeps any other
@@ -207,7 +208,8 @@ class Loader:
                     self._check_json_numbers(values, column)
             send(item[1])
 
-        send_pipelined(((each, to_rows(each, columns)) for each in batches), send_batch)
+        parts = (each.slice(start, _ENCODED_ROWS) for each in batches for start in range(0, len(each), _ENCODED_ROWS))
+        send_pipelined(((each, to_rows(each, columns)) for each in parts), send_batch)
 
     def _change_exactly(self, statement: str, columns: dict[str, TargetColumn]) -> int:
         """Even a strict server only notes that it cut a text's spaces, so the warnings are read."""
