@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from relix.algebra.node import postorder
 from relix.algebra.operators.diffs import (
     ADDED,
     CHANGE,
@@ -31,6 +32,7 @@ from relix.algebra.relations import (
     Select,
     SetKind,
     SetOperation,
+    inputs_of,
 )
 from relix.algebra.scalars import (
     NEVER,
@@ -46,7 +48,7 @@ from relix.algebra.scalars import (
     conjunction,
     constant,
 )
-from relix.algebra.symbols import Function, Table
+from relix.algebra.symbols import ConnectionTable, Function, Table
 from relix.analysis.column_pruning import source_positions
 from relix.analysis.schema.headings import heading_of
 from relix.lowering.functions import FUNCTIONS
@@ -104,7 +106,9 @@ def desugar_diff(diff: Diff) -> Project:
 def expand_differing_rows(rows: DifferingRows) -> Rel:
     pairs = join_sides(rows)
     nothing = tuple(Item(Literal(None), name) for name in heading_of(pairs).names)
-    checks = (Project(_check_keys(rows, side), nothing) for side in (OLD, NEW))
+    # If one side's keys are sound, a bad key on the other makes its bucket differ.
+    whole = max((OLD, NEW), key=lambda side: (_has_unique_keys(rows, side), _is_in_database(rows, side)))
+    checks = (Project(_check_keys(rows, side, None if side == whole else rows.buckets), nothing) for side in (OLD, NEW))
     return SetOperation(SetKind.UNION_ALL, (pairs, *checks))
 
 
@@ -143,12 +147,22 @@ def _narrow(rows: DifferingRows, side: str, buckets: Buckets | None) -> Rel:
     return Select(source, In(_bucket(rows, side, buckets.modulus), tuple(map(constant, buckets.remainders))))
 
 
-def _check_keys(rows: DifferingRows, side: str) -> Rel:
+def _is_in_database(rows: DifferingRows, side: str) -> bool:
+    names = (each for each in postorder(_narrow(rows, side, None), inputs_of) if isinstance(each, Name))
+    return all(isinstance(each.symbol, ConnectionTable) for each in names)
+
+
+def _has_unique_keys(rows: DifferingRows, side: str) -> bool:
+    source = _narrow(rows, side, None)
+    return _is_unique(source, {heading_of(source).position(getattr(each, side).parts[0]) for each in rows.keys})
+
+
+def _check_keys(rows: DifferingRows, side: str, within: Buckets | None) -> Rel:
     """No rows, or an error for a key that is NULL or repeated."""
-    source, label = (rows.left, rows.labels[0]) if side == OLD else (rows.right, rows.labels[1])
+    source, label = _narrow(rows, side, within), rows.labels[side == NEW]
     keys: list[Ref] = [getattr(each, side) for each in rows.keys]
     is_null = Or((NEVER, *map(IsNull, keys))) if len(keys) > 1 else IsNull(keys[0])
-    if _is_unique(source, {heading_of(source).position(each.parts[0]) for each in keys}):
+    if _has_unique_keys(rows, side):
         bad: Rel = Select(Project(source, tuple(map(Item, keys))), is_null)
     else:
         repeats = Compare(Ref(("rows",)), ">", constant(1))

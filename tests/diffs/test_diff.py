@@ -86,6 +86,17 @@ def test_a_bad_key_is_an_error_even_where_both_sides_have_it(dw, rows, message, 
                 terminal()
 
 
+@only("postgres")
+@pytest.mark.parametrize(("extra", "message"), [(7, "several rows with the key id = 7"), (None, "id = NULL")])
+def test_a_bad_key_of_the_copy_alone_is_found_in_the_buckets_that_differ(dw, extra, message):
+    dw.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 5000)")
+    stored, copy = dw.db.relation("dw.t"), dw.db.table("Copy", {"id": [*range(1, 5001), extra]})
+    for side, changes in (("new", stored.diff(copy, "id")), ("old", copy.diff(stored, "id"))):
+        assert "compares checksums first" in changes.explain()
+        with pytest.raises(relix.QueryExecutionError, match=f"the {side} side of the diff has .*{message}"):
+            changes.to_list()
+
+
 ROWS = 60_000
 FILLED = {
     "postgres": f"SELECT i, md5(i::text), DATE '2020-01-01' + i % 900 FROM generate_series(1, {ROWS}) i",
