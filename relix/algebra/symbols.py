@@ -48,6 +48,11 @@ class Statistics:
     # From a snapshot: the table may have lost its keys since.
     is_captured: bool = field(default=False, compare=False)
 
+    @property
+    def certain_keys(self) -> tuple[tuple[str, ...], ...]:
+        """The keys that an answer may depend on."""
+        return () if self.is_captured else self.keys
+
 
 @node
 class Symbol(Node):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from relix.algebra.desugar.predicates import any_or_all
 from relix.algebra.node import postorder
 from relix.algebra.operators.diffs import (
     ADDED,
@@ -36,7 +37,6 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import (
     NEVER,
-    Call,
     Compare,
     In,
     IsNull,
@@ -48,19 +48,14 @@ from relix.algebra.scalars import (
     conjunction,
     constant,
 )
-from relix.algebra.symbols import ConnectionTable, Function, Table
+from relix.algebra.symbols import ConnectionTable, Table
 from relix.analysis.column_pruning import source_positions
 from relix.analysis.schema.headings import heading_of
-from relix.lowering.functions import FUNCTIONS
 from relix.lowering.functions.checksums import DIGEST_PART, KEY_HASH, ROW_DIGEST
 from relix.lowering.functions.diffs import NAMES_WHERE, RAISE
+from relix.planning.plan.calls import built_in
 
 _COUNT = AggregateItem("COUNT", (), "rows")
-
-
-def call(function: Function | str, *arguments: Scalar) -> Call:
-    found = FUNCTIONS[function] if isinstance(function, str) else function
-    return Call((found.name,), arguments, found)
 
 
 def compare_by_key(
@@ -78,8 +73,8 @@ def compare_by_key(
 
 def kind_of_change(rows: DifferingRows) -> Scalar:
     key = rows.keys[0]
-    return call(
-        "iif", IsNull(key.old), Literal(ADDED), call("iif", IsNull(key.new), Literal(REMOVED), Literal(CHANGED))
+    return built_in(
+        "iif", IsNull(key.old), Literal(ADDED), built_in("iif", IsNull(key.new), Literal(REMOVED), Literal(CHANGED))
     )
 
 
@@ -95,10 +90,13 @@ def desugar_diff(diff: Diff) -> Project:
     old, new = (StructValue(tuple(names), tuple(getattr(each, side) for each in pairs)) for side in (OLD, NEW))
     items = [
         Item(kind_of_change(rows), CHANGE),
-        *(Item(call("coalesce", each.new, each.old), name) for name, each in zip(diff.keys, rows.keys, strict=True)),
-        Item(call(NAMES_WHERE, Literal(""), NEVER, *tests), COLUMNS),
-        Item(call("iif", has_both[0], old, Literal(None)), OLD),
-        Item(call("iif", has_both[1], new, Literal(None)), NEW),
+        *(
+            Item(built_in("coalesce", each.new, each.old), name)
+            for name, each in zip(diff.keys, rows.keys, strict=True)
+        ),
+        Item(built_in(NAMES_WHERE, Literal(""), NEVER, *tests), COLUMNS),
+        Item(built_in("iif", has_both[0], old, Literal(None)), OLD),
+        Item(built_in("iif", has_both[1], new, Literal(None)), NEW),
     ]
     return Project(rows, tuple(items), span=diff.span)
 
@@ -121,13 +119,13 @@ def join_sides(rows: DifferingRows) -> Rel:
 def sum_hashes(rows: DifferingRows, side: str, within: Buckets | None, modulus: int) -> Aggregate:
     """For each bucket of a side's rows: its remainder, their number, and the sums of two parts of their digests."""
     values = (getattr(each, side) for each in (*rows.keys, *rows.values))
-    items = Item(_bucket(rows, side, modulus), "bucket"), Item(call(ROW_DIGEST, _marker(side), *values), "digest")
-    sums = (AggregateItem("SUM", (call(DIGEST_PART, Ref(("digest",)), constant(i)),), f"sum{i}") for i in range(2))
+    items = Item(_bucket(rows, side, modulus), "bucket"), Item(built_in(ROW_DIGEST, _marker(side), *values), "digest")
+    sums = (AggregateItem("SUM", (built_in(DIGEST_PART, Ref(("digest",)), constant(i)),), f"sum{i}") for i in range(2))
     return Aggregate(Project(_narrow(rows, side, within), items), (Item(Ref(("bucket",))),), (_COUNT, *sums))
 
 
 def _differs(pair: ColumnPair) -> Scalar:
-    return Compare(Call(("IsDistinct",), (pair.old, pair.new), FUNCTIONS["isdistinct"]), "=", Literal(True))
+    return Compare(built_in("IsDistinct", pair.old, pair.new), "=", Literal(True))
 
 
 def _marker(side: str) -> Literal:
@@ -135,11 +133,13 @@ def _marker(side: str) -> Literal:
 
 
 def _bucket(rows: DifferingRows, side: str, modulus: int) -> Scalar:
-    return call("mod", call(KEY_HASH, _marker(side), *(getattr(each, side) for each in rows.keys)), constant(modulus))
+    return built_in(
+        "mod", built_in(KEY_HASH, _marker(side), *(getattr(each, side) for each in rows.keys)), constant(modulus)
+    )
 
 
 def _narrow(rows: DifferingRows, side: str, buckets: Buckets | None) -> Rel:
-    source = rows.left if side == OLD else rows.right
+    source = rows.side(side)
     if buckets is None:
         return source
     if not buckets.remainders:
@@ -148,12 +148,12 @@ def _narrow(rows: DifferingRows, side: str, buckets: Buckets | None) -> Rel:
 
 
 def _is_in_database(rows: DifferingRows, side: str) -> bool:
-    names = (each for each in postorder(_narrow(rows, side, None), inputs_of) if isinstance(each, Name))
+    names = (each for each in postorder(rows.side(side), inputs_of) if isinstance(each, Name))
     return all(isinstance(each.symbol, ConnectionTable) for each in names)
 
 
 def _has_unique_keys(rows: DifferingRows, side: str) -> bool:
-    source = _narrow(rows, side, None)
+    source = rows.side(side)
     return _is_unique(source, {heading_of(source).position(getattr(each, side).parts[0]) for each in rows.keys})
 
 
@@ -161,17 +161,22 @@ def _check_keys(rows: DifferingRows, side: str, within: Buckets | None) -> Rel:
     """No rows, or an error for a key that is NULL or repeated."""
     source, label = _narrow(rows, side, within), rows.labels[side == NEW]
     keys: list[Ref] = [getattr(each, side) for each in rows.keys]
-    is_null = Or((NEVER, *map(IsNull, keys))) if len(keys) > 1 else IsNull(keys[0])
+    is_null = any_or_all(list(map(IsNull, keys)), every=False)
     if _has_unique_keys(rows, side):
         bad: Rel = Select(Project(source, tuple(map(Item, keys))), is_null)
     else:
         repeats = Compare(Ref(("rows",)), ">", constant(1))
         bad = Select(Aggregate(source, tuple(map(Item, keys)), (_COUNT,)), Or((is_null, repeats)))
-    has_null = call(
+    has_null = built_in(
         RAISE, Literal(f"{label} has a row with the key "), *show_key(rows, keys), Literal(", and NULL matches nothing")
     )
-    is_repeated = call(RAISE, Literal(f"{label} has several rows with the key "), *show_key(rows, keys))
-    return Select(Limit(bad, 1), Compare(call("iif", is_null, has_null, is_repeated), "=", Literal(True)))
+    is_repeated = built_in(RAISE, Literal(f"{label} has several rows with the key "), *show_key(rows, keys))
+    return Select(Limit(bad, 1), Compare(built_in("iif", is_null, has_null, is_repeated), "=", Literal(True)))
+
+
+def refuse_unless_null(relation: Rel, value: Ref, *message: Scalar) -> Rel:
+    """The relation, or an error on a row that has this value."""
+    return Select(relation, Or((IsNull(value), Compare(built_in(RAISE, *message), "=", Literal(True)))))
 
 
 def show_key(rows: DifferingRows, values: Sequence[Scalar]) -> Iterator[Scalar]:
@@ -190,11 +195,7 @@ def _is_unique(relation: Rel, positions: set[int | None]) -> bool:
             copied = source_positions(relation, heading_of(relation), [heading_of(source)])
             positions = {copied[each] for each in positions if each is not None}
         relation = source
-    if (
-        not isinstance(relation, Name)
-        or not isinstance(table := relation.symbol, Table)
-        or table.statistics.is_captured
-    ):
+    if not isinstance(relation, Name) or not isinstance(table := relation.symbol, Table):
         return False
     known = positions - {None}
-    return any(key and known.issuperset(map(table.heading.position, key)) for key in table.statistics.keys)
+    return any(key and known.issuperset(map(table.heading.position, key)) for key in table.statistics.certain_keys)

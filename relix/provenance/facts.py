@@ -53,7 +53,7 @@ def _identifying(root: Rel) -> tuple[str, ...]:
         heading, inputs = heading_of(relation), inputs_or_body(relation)
         match relation:
             case r.Name(symbol=Table(statistics=statistics)):
-                keys = () if statistics.is_captured else statistics.keys
+                keys = statistics.certain_keys
                 return next((key for key in keys if key and set(key) <= set(heading.names)), heading.names)
             case r.Aggregate(keys=keys):
                 return heading.names[: len(keys)]

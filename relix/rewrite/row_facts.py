@@ -68,7 +68,7 @@ def is_set(root: Rel) -> bool:
     def derive(relation: Rel) -> bool:
         match relation:
             case Name(symbol=Table(heading=heading, statistics=statistics)):
-                keys = () if statistics.is_captured else statistics.keys
+                keys = statistics.certain_keys
                 return any(key and None not in map(heading.position, key) for key in keys)
             case Rename(source, pairs=pairs):
                 # Renaming a field can make two documents alike.

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from datetime import datetime
-
-from sqlglot import exp
+from functools import partial
 
 from relix_dialects.checksums import DIGEST_DIGITS, translate_checksums
-from relix_dialects.mysql.casts_and_constants import cast_to, constant
-from relix_dialects.mysql.temporal import time_in_microseconds
+from relix_dialects.mysql.casts_and_constants import cast_to
+from relix_dialects.mysql.temporal import to_microseconds
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function, number
 from relix_dialects.types import Plain
@@ -23,15 +21,14 @@ def _as_text(value: Expr) -> Expr:
     return cast_to(value, Plain.STRING)
 
 
-def _timestamp(value: Expr) -> Expr:
-    return _as_text(function("TIMESTAMPDIFF", exp.Var(this="MICROSECOND"), constant(datetime(1970, 1, 1)), value))
+def _microseconds(type_: Plain, value: Expr) -> Expr:
+    return _as_text(to_microseconds(value, type_))
 
 
 CHECKSUMS = translate_checksums(
     _parse_hex,
     {
-        **dict.fromkeys((Plain.FLOAT, Plain.DATE, Plain.DURATION, Plain.STRING, Plain.ANY), _as_text),
-        Plain.TIME: lambda value: _as_text(time_in_microseconds(value)),
-        Plain.TIMESTAMP: _timestamp,
+        **dict.fromkeys((Plain.FLOAT, Plain.DATE, Plain.STRING, Plain.ANY), _as_text),
+        **{each: partial(_microseconds, each) for each in (Plain.TIME, Plain.TIMESTAMP, Plain.DURATION)},
     },
 )

@@ -19,7 +19,7 @@ from relix_dialects.mysql.casts_and_constants import (
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, type_of
 from relix_dialects.sql import function, infix, named, number, string
-from relix_dialects.types import Plain
+from relix_dialects.types import Plain, ValueType
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = exp.Var(this="MICROSECOND")
@@ -45,10 +45,9 @@ def time_in_microseconds(value: Expr, signed: bool = False) -> Expr:
     return infix(exp.Mul, unless(infix(exp.LT, value, constant(time.min)), number(-1), number(1)), total)
 
 
-def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
-    type_, value = type_of(node.expressions[0]), parts["expressions"][0]
+def to_microseconds(value: Expr, type_: ValueType) -> Expr:
     if type_ is Plain.DURATION:
-        return value  # type: ignore[no-any-return]
+        return value
     if type_ is Plain.TIME:
         return time_in_microseconds(value)
     return function("TIMESTAMPDIFF", _MICROSECOND.copy(), constant(_EPOCH), value)
@@ -105,6 +104,6 @@ TEMPORAL: Translations = {
     Op.IN_ZONE: decline("the rules of a time zone depend on the server's copy of them"),
     Op.PARSE_TEXT: decline("MySQL reads text as a date, time or boolean by looser rules"),
     Op.DATE_TRUNC: _date_trunc,
-    Op.MICROSECONDS: _microseconds,
+    Op.MICROSECONDS: lambda node, parts: to_microseconds(parts["expressions"][0], type_of(node.expressions[0])),
     Op.FROM_MICROSECONDS: _from_microseconds,
 }

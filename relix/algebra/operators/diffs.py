@@ -54,6 +54,9 @@ class DifferingRows(Binary):
     column_use = ColumnUse.COPIED
     materialized_inputs = BOTH_INPUTS
 
+    def side(self, name: str) -> Rel:
+        return self.left if name == OLD else self.right
+
 
 def has_diff(tree: Rel) -> bool:
     return any(isinstance(each, Diff | DifferingRows) for each in postorder(tree, inputs_of))

@@ -19,8 +19,8 @@ from relix.api.writing.sync_values import convert_as_written
 from relix.api.writing.table_write import Where, key_position
 from relix.errors import AnalysisError
 from relix.execution.catalog.session_catalog import SessionCatalog
-from relix.lowering.functions.diffs import RAISE
-from relix.planning.diffs import call, compare_by_key, kind_of_change, show_key
+from relix.planning.diffs import compare_by_key, kind_of_change, refuse_unless_null, show_key
+from relix.planning.plan.calls import built_in
 
 # The first column of the query.
 KIND_OF_CHANGE = "$change"
@@ -58,7 +58,7 @@ class SyncQuery:
         )
         rows = compare_by_key(old, source, names, keys, ("the table", "the relation"))
         values: dict[str, Scalar] = {each.name: each.new for each in rows.values}
-        values |= {each.name: call("coalesce", each.new, each.old) for each in rows.keys}
+        values |= {each.name: built_in("coalesce", each.new, each.old) for each in rows.keys}
         checked = _refuse_keys_outside(rows, whole, within) if isinstance(within, Select) else rows
         items = (Item(kind_of_change(rows), KIND_OF_CHANGE), *(Item(values[name], name) for name in names))
         return Project(checked, items), within
@@ -126,10 +126,10 @@ def _refuse_keys_outside(rows: DifferingRows, whole: Rel, within: Select) -> Rel
     items = tuple(Item(Ref((each.name,)), ref.parts[0]) for each, ref in zip(rows.keys, outside, strict=True))
     condition = conjunction([Compare(each.new, "=", ref) for each, ref in zip(rows.keys, outside, strict=True)])
     joined = Join(rows, Project(Select(whole, is_outside), items), JoinKind.LEFT_OUTER, condition)
-    refusal = call(
-        RAISE,
+    return refuse_unless_null(
+        joined,
+        outside[0],
         Literal("the table has the key "),
         *show_key(rows, outside),
         Literal(" in a row that `where` leaves out, so the sync cannot write it; widen `where`"),
     )
-    return Select(joined, Or((IsNull(outside[0]), Compare(refusal, "=", Literal(True)))))

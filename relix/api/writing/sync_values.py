@@ -8,15 +8,16 @@ from itertools import pairwise
 
 from relix.algebra.desugar.forms import CAST_SAMPLES
 from relix.algebra.heading import Column
-from relix.algebra.relations import Item, Name, Project, Rel, Select
-from relix.algebra.scalars import Compare, IsNull, Literal, Or, Ref, Scalar, constant
+from relix.algebra.relations import Item, Name, Project, Rel
+from relix.algebra.scalars import Compare, Literal, Ref, Scalar, constant
 from relix.algebra.symbols import ConnectionTable
 from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
 from relix.analysis.carried_columns import trace_carried
 from relix.analysis.schema.headings import heading_of
 from relix.execution.catalog.session_catalog import SessionCatalog
-from relix.lowering.functions.diffs import RAISE, WHOLE_DAY, WRITTEN_TEXT
-from relix.planning.diffs import call
+from relix.lowering.functions.diffs import WHOLE_DAY, WRITTEN_TEXT
+from relix.planning.diffs import refuse_unless_null
+from relix.planning.plan.calls import built_in
 from relix.planning.source_text import with_source_text
 from relix_dialects.stored import INFERRED, StoredType
 from relix_federation.core.errors import SourceError
@@ -54,11 +55,11 @@ def _convert(column: Column, target: Type) -> Scalar:
     value: Scalar = Ref((column.name,))
     own = column.type
     if target is STRING and own is not STRING:
-        return call(WRITTEN_TEXT, value)
+        return built_in(WRITTEN_TEXT, value)
     if own is STRING and target in (DATE, TIMESTAMP):
         value, own = _parse_timestamp(value), TIMESTAMP
     if (own, target) == (TIMESTAMP, DATE):
-        return call(WHOLE_DAY, value, Literal(column.name))
+        return built_in(WHOLE_DAY, value, Literal(column.name))
     if (own, target) in ((BOOLEAN, NUMBER), (DATE, TIMESTAMP), (STRING, TIME)):
         return _cast(value, target)
     if own is not target and own in _UNLIKE and target in _UNLIKE:
@@ -71,22 +72,21 @@ def _convert(column: Column, target: Type) -> Scalar:
 
 def _parse_timestamp(text: Scalar) -> Scalar:
     """A write also reads a space for the T, and the offsets +0200 and +02."""
-    text = call("replace", text, Literal(" "), Literal("T"))
+    text = built_in("replace", text, Literal(" "), Literal("T"))
     for minutes, replacement in ((r"(\d\d)", r"\1:\2"), ("", r"\1:00")):
-        text = call("regexp_replace", text, Literal(rf"(T.*[+-]\d\d){minutes}$"), Literal(replacement))
+        text = built_in("regexp_replace", text, Literal(rf"(T.*[+-]\d\d){minutes}$"), Literal(replacement))
     return _cast(text, TIMESTAMP)
 
 
 def _cast(value: Scalar, target: Type) -> Scalar:
     assert isinstance(target, ScalarType)
-    return call("cast", value, CAST_SAMPLES[target])
+    return built_in("cast", value, CAST_SAMPLES[target])
 
 
 def _refuse_text(source: Rel, key: Ref, target: Type) -> Rel:
     """The column holds no text, but a file with no rows has no other type."""
     message = Literal(f"the key '{key.parts[0]}' is a {str(target).upper()} in the table, which does not hold ")
-    refusal = call(RAISE, message, key, Literal("; cast the values first"))
-    return Select(source, Or((IsNull(key), Compare(refusal, "=", Literal(True)))))
+    return refuse_unless_null(source, key, message, key, Literal("; cast the values first"))
 
 
 def _is_uuid(stored: StoredType | None) -> bool:
@@ -98,15 +98,17 @@ def _respell_uuid(text: Scalar) -> Scalar:
 
     def replace_all(start: Scalar, replacements: dict[str, str]) -> Scalar:
         return reduce(
-            lambda done, old: call("replace", done, Literal(old), Literal(replacements[old])), replacements, start
+            lambda done, old: built_in("replace", done, Literal(old), Literal(replacements[old])), replacements, start
         )
 
     def has_length(value: Scalar, length: int) -> Scalar:
-        return Compare(call("len", value), "=", constant(length))
+        return Compare(built_in("len", value), "=", constant(length))
 
     digits = replace_all(text, dict.fromkeys("{-}", ""))
-    groups = (call("mid", digits, constant(start + 1), constant(end - start)) for start, end in pairwise(_UUID_GROUPS))
-    grouped = call("concat", *[part for group in groups for part in (Literal("-"), group)][1:])
-    usual = call("iif", has_length(text, 36), text, call("iif", has_length(digits, 32), grouped, text))
+    groups = (
+        built_in("mid", digits, constant(start + 1), constant(end - start)) for start, end in pairwise(_UUID_GROUPS)
+    )
+    grouped = built_in("concat", *[part for group in groups for part in (Literal("-"), group)][1:])
+    usual = built_in("iif", has_length(text, 36), text, built_in("iif", has_length(digits, 32), grouped, text))
     # Unlike LCase, every server can do this exactly.
     return replace_all(usual, {each: each.lower() for each in "ABCDEF"})

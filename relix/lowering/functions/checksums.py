@@ -18,10 +18,8 @@ from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import concat
 from relix_dialects import portable as sql
 from relix_dialects.checksums import DIGEST_DIGITS
-from relix_dialects.dialect import Declined
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, type_of
-from relix_dialects.stored import Json
 from relix_dialects.types import (
     IN_MICROSECONDS,
     INT64,
@@ -134,8 +132,6 @@ def _encode_known(context: ScalarContext, value: Expr, side: Expr) -> Expr:
         # Equal texts are equal values if they are read in the same way.
         reading = "any" if type_ is Plain.ANY else f"{type(type_).__name__} {kind_of(type_.stored)} {type_.declared}"
         return concat([f"<{reading}>", _with_length(_identify(value))])
-    if isinstance(type_, Json):
-        raise Declined("a value within JSON is only typed here")
     return _encode_nested(context, value, side)
 
 

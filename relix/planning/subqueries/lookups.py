@@ -32,9 +32,10 @@ from relix.algebra.types import ANY, BOOLEAN, ScalarType
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import can_fail, is_ordered, is_repeatable
 from relix.analysis.schema.scalar_types import type_of
+from relix.planning.plan.calls import built_in
 from relix.planning.plan.nodes import reads_arguments
 from relix.planning.subqueries.bodies import Body, Lifted, body_of, is_request, over_source
-from relix.planning.subqueries.short_circuit import built_in, is_same
+from relix.planning.subqueries.short_circuit import is_same
 from relix.rewrite.column_references import ref_to, refs_of, scope_of, substitute_refs, target_of
 from relix.rewrite.optimizer import optimize
 from relix.rewrite.row_facts import may_fail, reads_unbounded

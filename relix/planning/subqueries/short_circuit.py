@@ -10,13 +10,9 @@ from relix.algebra.operators.subqueries import Subquery, subqueries_in
 from relix.algebra.scalars import And, Call, Compare, Connective, IsNull, Literal, Not, Scalar, conjunction
 from relix.algebra.symbols import Function
 from relix.analysis.schema.properties import is_repeatable
-from relix.lowering.functions import FUNCTIONS
+from relix.planning.plan.calls import built_in
 
 _TRUE, _FALSE = Literal(True), Literal(False)
-
-
-def built_in(name: str, *arguments: Scalar) -> Call:
-    return Call((name,), arguments, FUNCTIONS[name.lower()])
 
 
 def is_same(left: Scalar, right: Scalar) -> Scalar:

@@ -30,9 +30,10 @@ from relix.analysis.schema.properties import is_repeatable
 from relix.analysis.schema.scalar_types import type_of
 from relix.lowering.context import Context
 from relix.lowering.scalars.guards import fail_if
+from relix.planning.plan.calls import built_in
 from relix.planning.subqueries.bodies import Body, body_of
 from relix.planning.subqueries.lookups import OuterRows, lateral_join
-from relix.planning.subqueries.short_circuit import built_in, replace_subqueries
+from relix.planning.subqueries.short_circuit import replace_subqueries
 from relix.rewrite.row_facts import is_empty, row_limit_of
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr

@@ -21,12 +21,12 @@ from relix.algebra.relations import (
     SetKind,
     SetOperation,
 )
-from relix.algebra.scalars import Arithmetic, Call, Literal, Ref, Scalar
+from relix.algebra.scalars import Arithmetic, Literal, Ref, Scalar
 from relix.algebra.types import ScalarType
 from relix.analysis.schema.aggregate_types import aggregate_type
 from relix.analysis.schema.properties import is_repeatable
 from relix.analysis.schema.scalar_types import type_of
-from relix.lowering.functions import FUNCTIONS
+from relix.planning.plan.calls import built_in
 from relix.planning.plan.column_demands import Demands, demanded_of
 from relix.planning.plan.executable import Note
 from relix.planning.plan.nodes import PlanNode, only_renames, top_down
@@ -227,7 +227,7 @@ def _finish(plan_node: PlanNode, node: Aggregate, source: PlanNode, parts: Seque
     """Builds what replaces the γ: a π over the γ that merges the partial results in `source`."""
 
     def or_else(value: Scalar, number: int) -> Scalar:
-        return Call(("Coalesce",), (value, Literal(Decimal(number))), FUNCTIONS["coalesce"])
+        return built_in("Coalesce", value, Literal(Decimal(number)))
 
     merging: list[AggregateItem] = []
     results: list[Scalar] = [column_at(plan_node, position) for position in range(len(node.keys))]

@@ -18,7 +18,7 @@ from relix.analysis.schema.analytic_headings import bucket_seconds
 from relix.analysis.schema.grouping_keys import expand_grouping_sets
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.scalar_types import type_of
-from relix.planning.subqueries.short_circuit import built_in
+from relix.planning.plan.calls import built_in
 from relix.provenance.columns import columns_read, fresh_names, made_columns, named, split_ref, with_bare_names
 from relix.provenance.contributors.steps import (
     Step,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, identifier
+from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function, infix, number, string
-from relix_federation.core.writing.statements import Statements, table_at
+from relix_federation.core.writing.statements import Statements, column_of, table_at
 
 
 def respell_staged_keys(statements: Statements, stage_path: tuple[str, ...]) -> str | None:
@@ -19,14 +19,14 @@ def respell_staged_keys(statements: Statements, stage_path: tuple[str, ...]) -> 
     stage = table_at(stage_path, "s")
     stored, matches = exp.select().from_(table_at(load.path, "t")), []
     for name, column in keys.items():
-        own, staged = _column("t", column.name), _column("s", name)
+        own, staged = column_of("t", column.name), column_of("s", name)
         stored = stored.select(exp.alias_(own, name))
         if name not in times:
-            matches.append(infix(exp.Collate, _column("m", name), exp.Var(this="BINARY")).eq(staged))
+            matches.append(infix(exp.Collate, column_of("m", name), exp.Var(this="BINARY")).eq(staged))
             continue
         for suffix, part in (("_second", _second), ("_fraction", _fraction)):
             stored = stored.select(exp.alias_(part(own), name + suffix))
-            matches.append(_column("m", name + suffix).eq(part(staged)))
+            matches.append(column_of("m", name + suffix).eq(part(staged)))
         if column.kind == "timestamp":
             # An offset moves the date by a day at most. After the year 9999 there is no date, and "A" is above any.
             first, last = (exp.select(function(each, staged)).from_(stage).subquery() for each in ("MIN", "MAX"))
@@ -34,13 +34,9 @@ def respell_staged_keys(statements: Statements, stage_path: tuple[str, ...]) -> 
             stored = stored.where(own.between(function("DATE", first, string("-1 day")), end))
     # A LIMIT has the subquery stored, and so indexed for the join.
     source = exp.From(this=stored.limit(number(2**62)).subquery("m"))
-    sets = [exp.column(name).eq(_column("m", name)) for name in times]
+    sets = [exp.column(name).eq(column_of("m", name)) for name in times]
     where = exp.Where(this=exp.and_(*matches))
     return statements.text(exp.Update(this=stage, expressions=sets, from_=source, where=where))
-
-
-def _column(table: str, name: str) -> exp.Column:
-    return exp.Column(this=identifier(name), table=identifier(table))
 
 
 def _second(text: Expr) -> Expr:

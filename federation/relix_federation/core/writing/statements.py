@@ -24,6 +24,10 @@ def table_at(path: Sequence[str], alias: str | None = None) -> exp.Table:
     return exp.Table(**parts, alias=exp.TableAlias(this=identifier(alias)) if alias else None)
 
 
+def column_of(table: str, name: str) -> exp.Column:
+    return exp.Column(this=identifier(name), table=identifier(table))
+
+
 def cascade_error(referrer: str) -> SourceError:
     return SourceError(f"replacing its rows would change those of '{referrer}', which refer to them; use upsert")
 
@@ -150,12 +154,8 @@ class Statements:
 
     def find_cascaded_row(self, foreign_key: Sequence[tuple[str, str]]) -> str:
         """A query of a row that is not to be deleted, but refers to one that is by these columns of the same table."""
-
-        def column(table: str, name: str) -> exp.Column:
-            return exp.Column(this=identifier(name), table=identifier(table))
-
-        referred = self.matched_rows(*(column("t", parent) for _, parent in foreign_key))
-        own = exp.Tuple(expressions=[column("t", child) for child, _ in foreign_key])
+        referred = self.matched_rows(*(column_of("t", parent) for _, parent in foreign_key))
+        own = exp.Tuple(expressions=[column_of("t", child) for child, _ in foreign_key])
         is_deleted = exp.Exists(this=exp.select("1").from_(self._source.copy()).where(self._match_predicate()))
         rows = exp.select("1").from_(table_at(self.load.path, "t"))
         return self.text(rows.where(own.isin(query=referred.subquery()), exp.Not(this=is_deleted)).limit(1))
@@ -236,7 +236,7 @@ class Statements:
         return exp.Schema(this=table_at(self.load.path), expressions=names)
 
     def _target_column(self, position: int) -> Expr:
-        return exp.Column(this=identifier(self.load.target_columns[position].name), table=identifier("t"))
+        return column_of("t", self.load.target_columns[position].name)
 
 
 def _define_column(name: str, native: str) -> Expr:
@@ -246,4 +246,4 @@ def _define_column(name: str, native: str) -> Expr:
 
 
 def _staged_column(position: int) -> Expr:
-    return exp.Column(this=identifier(f"c{position}"), table=identifier("s"))
+    return column_of("s", f"c{position}")

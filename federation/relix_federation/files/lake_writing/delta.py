@@ -16,6 +16,7 @@ from relix_dialects.portable import identifier
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.core.stopping import current_stop
+from relix_federation.core.writing.statements import column_of
 from relix_federation.files.datasets.listing import is_data_file, list_names
 from relix_federation.files.lake_writing.delta_types import convert, delta_type
 from relix_federation.files.stores.locations import Location
@@ -133,10 +134,7 @@ def _check_keys(workspace: Workspace, file: Path, keys: Sequence[str]) -> None:
 
 
 def _merge(table: Any, rows: pa.RecordBatchReader, keys: Sequence[str]) -> None:
-    def column(side: str, name: str) -> exp.Column:
-        return exp.Column(this=identifier(name), table=identifier(side))
-
-    predicate = exp.and_(*(column("old", key).eq(column("new", key)) for key in keys)).sql(identify=True)
-    values = {identifier(n).sql(identify=True): column("new", n).sql(identify=True) for n in rows.schema.names}
+    predicate = exp.and_(*(column_of("old", key).eq(column_of("new", key)) for key in keys)).sql(identify=True)
+    values = {identifier(n).sql(identify=True): column_of("new", n).sql(identify=True) for n in rows.schema.names}
     merge = table.merge(rows, predicate, source_alias="new", target_alias="old")
     merge.when_matched_update(values).when_not_matched_insert(values).execute()
