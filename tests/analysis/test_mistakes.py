@@ -186,3 +186,14 @@ def test_the_same_names_in_another_order(db, query):
 def test_methods_are_refused_too(db, build, message):
     with pytest.raises(relix.AnalysisError, match=message):
         build(db.relation)
+
+
+def test_a_collection_s_short_name_is_not_taken_for_a_field(db, mongo_db):
+    mongo_db.orders.insert_one({"oid": 1, "orders": {"oid": 7}})
+    mongo_db.items.insert_one({"oid": 1, "sku": "jam"})
+    db.connection("docs", mongo_db)
+    for query in ("docs.orders ⨝ orders.oid = items.oid docs.items", "σ orders.oid = 1 (docs.orders)"):
+        with pytest.raises(relix.AnalysisError, match=r"write docs.orders.oid for the former, or docs.orders.orders"):
+            db.relation(query)
+    joined = db.relation("π sku, docs.orders.orders.oid (docs.orders ⨝ docs.orders.oid = docs.items.oid docs.items)")
+    assert joined.to_list() == [("jam", 7)]

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from relix.algebra.heading import Heading
+from relix.algebra.heading import Heading, spelling
 from relix.algebra.node import Node, postorder
 from relix.algebra.operators.aggregates import PERCENTILES, keys_in
 from relix.algebra.operators.analytics import Rolling, Window
@@ -72,6 +72,8 @@ def refuse_mistakes(relation: Rel) -> None:
         _refuse_reordered_names(relation, sides)
     elif sides and clause_children(relation):
         row = concat_headings(*sides) if len(sides) == 2 else sides[0]
+        if row.open:
+            _refuse_short_qualifiers(relation, row)
         for value in _compared_or_aggregated(relation, row):
             _refuse_quoted_column(value, row)
         for key in _sort_keys(relation):
@@ -91,6 +93,19 @@ def _refuse_missed_correlation(subquery: Subquery, row: Heading) -> None:
         for each in unreviewed(source.body):
             if isinstance(each, Select):
                 refuse_missed_correlation(each.where, heading_of(each.input), row)
+
+
+def _refuse_short_qualifiers(relation: Rel, row: Heading) -> None:
+    """Refuses `orders.id` over the schema-on-read `docs.orders`, where it would be a path, and as a rule NULL."""
+    tables = {origin.rpartition(".")[2]: origin for origin in row.open_origins if "." in origin}
+    paths = (each for each in _parts(relation) if isinstance(each, Ref) and each.parts[1:])
+    for ref in paths if tables else ():
+        table = tables.get(ref.parts[0].lower())
+        if table and row.position(ref.parts[0]) is None and not comes_from_relation(ref, row):
+            qualifier = spelling(table).split(".")
+            own, nested = (render(Ref((*qualifier, *parts))) for parts in (ref.parts[1:], ref.parts))
+            message = f"'{ref.parts[0]}' in {render(ref)} may be the relation {table} or a field of its rows"
+            raise Mistake(message, ref.span, f"write {own} for the former, or {nested} for the latter")
 
 
 def _parts(root: Node) -> Iterator[Node]:
