@@ -1,4 +1,4 @@
-"""The soak: python -m tests.moved [PLACEMENT…] [--trees N] [--options JSON]
+"""The soak: python -m tests.cross_backend [PLACEMENT…] [--trees N] [--options JSON]
 
 It starts each server that it needs, unless the environment names a running one, as for the tests.
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 from relix import RelixWarning
 from tests.cross_backend.conformance import movable_cases, run_cases
 from tests.cross_backend.homes import BACKENDS, OTHER_VERSIONS, PLACEMENTS, homes_of, servers_of
-from tests.cross_backend.trees import BATCH, Tally, run_trees
+from tests.cross_backend.trees import BATCH, Tally, forced_techniques, run_trees
 from tests.support.servers.mariadb import running_mariadb
 from tests.support.servers.mongodb import running_mongodb, running_mongodb_replicas
 from tests.support.servers.mysql import running_mysql
@@ -35,14 +35,14 @@ SERVERS = {
     "mongodb_replicas": running_mongodb_replicas,
     "spark": running_spark,
 }
-# These get a tenth of the trees.
+# These get a tenth of the trees, as does a placement over two backends.
 SLOW = {"mongodb", "spark", *OTHER_VERSIONS}
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.moved")
+    parser = argparse.ArgumentParser(prog="python -m tests.cross_backend")
     parser.add_argument("placements", nargs="*", metavar="PLACEMENT", help="a backend, or two as a+b; all by default")
-    parser.add_argument("--trees", type=int, help="for each placement; 20,000, or 2,000 with a slow server")
+    parser.add_argument("--trees", type=int, help="for each placement; 20,000, or 2,000 with a slow server or two")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--no-cases", action="store_true", help="leave the conformance cases out")
     parser.add_argument("--options", type=json.loads, default={}, help="for relix.open, as a JSON object")
@@ -69,10 +69,12 @@ def main():
 def _soak(placement, homes, cases, folder, arguments):
     problems = run_cases(homes, cases, folder, **arguments.options) if cases else []
     _tell(f"{placement}, a failed case", problems)
-    count = (2_000 if servers_of(placement) & SLOW else 20_000) if arguments.trees is None else arguments.trees
+    is_slow = servers_of(placement) & SLOW or len(homes) > 1 or placement == "generic"
+    count = (2_000 if is_slow else 20_000) if arguments.trees is None else arguments.trees
     seeds, tally, started = range(arguments.first, arguments.first + count), Tally(), time.process_time()
     for start in range(0, count, BATCH):
-        batch = run_trees(homes, seeds[start : start + BATCH], **arguments.options)
+        options = {"techniques": forced_techniques(seeds[start] // BATCH), **arguments.options}
+        batch = run_trees(homes, seeds[start : start + BATCH], **options)
         _tell(f"{placement}, a wrong answer", batch.wrong_answers)
         _tell(f"{placement}, a needless error", batch.needless_errors)
         tally.include(batch)

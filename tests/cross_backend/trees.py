@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 import relix
+from relix.planning.techniques.context import TECHNIQUES
 from tests.cross_backend.homes import all_stored
 from tests.properties.generator.cases import Disagreement, generate
-from tests.properties.generator.options import SQL_OPERATORS, Options
+from tests.properties.generator.options import ENGINE_OPERATORS, SQL_OPERATORS, Options
 from tests.properties.generator.storage import schema_text
 from tests.properties.reference.values import ANY, SCALARS, STRING
 
@@ -34,8 +35,9 @@ _LOOKUPS = {
 # Where collations and character sets show: text as the key of a join or a group, and its extremes.
 _TEXT = {**_LOOKUPS, "operators": frozenset({"γ", "δ", "⨝", "⟕", "⋉", "⋈"}), "types": frozenset({STRING})}
 _JSON = {**_SIMPLE, "types": frozenset({ANY, STRING}), "json_columns": 1, "lookups": 0.4}
+_ENGINE = {**_SIMPLE, "operators": ENGINE_OPERATORS | {"σ", "⨝", "LATERAL"}, "types": frozenset(SCALARS), "size": 2}
 # Most trees keep to what a database might take, so that it is the database that is tested.
-_KINDS = ({}, _FLAT, _LOOKUPS, _SIMPLE, _FLAT, _LOOKUPS, _JSON, _TEXT)
+_KINDS = ({}, _FLAT, _LOOKUPS, _SIMPLE, _FLAT, _LOOKUPS, _JSON, _TEXT, _ENGINE)
 _JOINING = {
     **_SIMPLE,
     "operators": frozenset({"σ", "π", "τ", "λ", "γ", "δ", "⨝", "⟕", "⟖", "⟗", "⋉", "▷", "⋈", "∪", "⊎"}),
@@ -44,7 +46,7 @@ _JOINING = {
     "size": 6,
 }
 # Between two databases, it is the ways of moving less data.
-_SPLIT_KINDS = ({}, _JOINING, _FLAT, _JOINING, {**_LOOKUPS, "size": 4})
+_SPLIT_KINDS = ({}, _JOINING, _FLAT, _JOINING, {**_LOOKUPS, "size": 4}, _ENGINE)
 
 
 @dataclass
@@ -77,6 +79,12 @@ def run_trees(homes, seeds, **session_options):
                 found = tally.wrong_answers if problem.is_wrong_answer else tally.needless_errors
                 found.append(_smallest(case, problem, homes, session_options))
     return tally
+
+
+def forced_techniques(batch):
+    """The techniques of a batch of trees. These tables are too small for cost to choose many, so most are forced."""
+    random = Random(batch)
+    return {each: random.random() < 0.7 for each in TECHNIQUES} if batch % 3 else {}
 
 
 def _generate(seed, homes):

@@ -65,7 +65,7 @@ def natural(symbol, grower, left, scalars):
     return binary(left, symbol, grower.partner(left), joins.natural_join, symbol == "⋈")
 
 
-def _shaped_like(grower, source, columns, keep_names):
+def shaped_like(grower, source, columns, keep_names):
     """A π of `source` with the types of `columns`."""
     scalars = grower.scalars(source.table)
 
@@ -87,7 +87,7 @@ def divide(grower, left, scalars):
         part = grower.sound(selection(left, scalars.test(0)))
         right = projection(part, [Item(e.reference(column)) for column in columns])
     else:
-        right = _shaped_like(grower, grower.partner(left), columns, keep_names=True)
+        right = shaped_like(grower, grower.partner(left), columns, keep_names=True)
     return binary(left, "÷", right, joins.divide)
 
 
@@ -104,7 +104,7 @@ def set_operation(symbol, grower, left, scalars):
             shared = grower.partner(left)
             left, right = binary(shared, "×", left, joins.join), binary(shared, "×", right, joins.join)
     else:
-        right = _shaped_like(grower, grower.partner(left), left.table.columns, keep_names=scalars.chance(0.3))
+        right = shaped_like(grower, grower.partner(left), left.table.columns, keep_names=scalars.chance(0.3))
     return binary(left, symbol, right, joins.set_operation, symbol)
 
 

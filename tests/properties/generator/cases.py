@@ -38,7 +38,7 @@ def _holds_a_mistake(case):
     """Whether it is refused on purpose, as a sort by a constant is. Nothing is read, so no file need exist."""
     # A run learns the fields of documents, so it refuses what it would if they had been declared.
     for is_declared in {True, not any(table.documents for table in case.tables)}:
-        with relix.open(threads=1) as session:
+        with relix.open() as session:
             for table in case.tables:
                 schema = f"{{ schema: {schema_text(table)} }}" if is_declared or not table.documents else ""
                 session.define(f'source {table.name} from json("absent.json") {schema};')

@@ -3,7 +3,15 @@
 from contextlib import suppress
 from itertools import count
 
-from tests.properties.generator import binary_steps, data, solving_steps, subquery_steps, summary_steps, unary_steps
+from tests.properties.generator import (
+    binary_steps,
+    data,
+    engine_steps,
+    solving_steps,
+    subquery_steps,
+    summary_steps,
+    unary_steps,
+)
 from tests.properties.generator.scalars import Scalars
 from tests.properties.generator.trees import Tree
 from tests.properties.reference.values import ANY, SCALARS, RunError, UndeterminedError
@@ -13,6 +21,7 @@ STEPS = (
     | summary_steps.STEPS
     | binary_steps.STEPS
     | solving_steps.STEPS
+    | engine_steps.STEPS
     | {"subquery": subquery_steps.subquery}
 )
 WEIGHTS = {"subquery": 4} | {

@@ -14,6 +14,8 @@ OPERATORS = SQL_OPERATORS | frozenset(
     {"μ", "LATERAL", "ASOF", "IJOIN", "UNIT", "SAMPLE", "SHUFFLE", "ROLL", "SOLVE", "passed"}
     | {"WINDOW", "ROLLING", "TOP", "SESSIONIZE", "DOWNSAMPLE", "PIVOT", "UNPIVOT"}
 )
+# These are left out unless asked for: tests/operators has larger graphs for them.
+ENGINE_OPERATORS = frozenset({"CLOSURE", "PATH", "FIX", "DIFF"})
 AGGREGATES = frozenset({"COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX", "ARGMIN"})
 FUNCTIONS = frozenset(
     {*EXACT, *FLOATING, *AGGREGATES, *FURTHER, "IIf", "Nz", "Coalesce", "+", "-", "*", "/", "LIKE", "∈"}
