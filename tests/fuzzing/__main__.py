@@ -4,7 +4,9 @@ import argparse
 import random
 import sys
 import time
+import warnings
 
+from relix import RelixWarning
 from tests.fuzzing.targets import TARGETS, fault
 
 
@@ -13,6 +15,7 @@ def main():
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"any of {', '.join(TARGETS)}; all by default")
     parser.add_argument("--seconds", type=float, default=600, help="for each target")
     given, faults = parser.parse_args(), 0
+    warnings.simplefilter("ignore", RelixWarning)
     for target in given.targets or TARGETS:
         seed = first = random.randrange(10**9)
         end = time.monotonic() + given.seconds

@@ -249,3 +249,15 @@ def test_an_uncorrelated_subquery_narrows_what_a_join_fetches(postgres, test):
 )
 def test_the_numbers_that_the_manual_says_differ_from_duckdbs(db, sql, expected):
     assert db.from_sql(sql).scalar() == expected
+
+
+@pytest.mark.parametrize("sql", ["SELECT 1 GROUP BY {}", "SELECT 1 ORDER BY {}", "SELECT '[1]'::JSON -> '$[{}]'"])
+def test_a_number_of_thousands_of_digits_is_refused(db, sql):
+    with pytest.raises(relix.AnalysisError):
+        db.from_sql(sql.format("9" * 5000))
+
+
+def test_a_frame_may_reach_past_the_calendar(db):
+    days = "(VALUES (DATE '2024-01-01'), (DATE '2024-01-05')) t(d)"
+    counts = db.from_sql(f"SELECT count(*) OVER (ORDER BY d RANGE 2000000000 PRECEDING) FROM {days}")
+    assert sorted(count for (count,) in counts.to_list()) == [1, 2]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -49,11 +50,11 @@ def position_in(syntax: Syntax, count: int, clause: str) -> int | None:
         return None
     if syntax.is_string and clause == "ORDER BY":
         raise AnalysisError("this text is the same in every row", span_of(syntax), "a name goes in double quotes")
-    if syntax.is_string or not syntax.name.isdigit():
+    if syntax.is_string or not syntax.name.isdecimal():
         return None
-    if not 1 <= int(syntax.name) <= count:
+    if not 1 <= (position := Decimal(syntax.name)) <= count:
         raise AnalysisError(f"{clause} takes a position from 1 to {count}", span_of(syntax))
-    return int(syntax.name) - 1
+    return int(position) - 1
 
 
 def sort_key(syntax: Syntax, value: Scalar) -> SortKey:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -40,6 +40,8 @@ from relix.sql.steps import Steps
 
 _WHOLE = Frame("PARTITION")
 _SYNONYMS = {"rank_dense": "dense_rank", "first": "first_value", "last": "last_value"}
+
+_DAYS_IN_THE_CALENDAR = Decimal((date.max - date.min).days)
 
 
 class _Over(NamedTuple):
@@ -259,5 +261,5 @@ def _read_bound(spec: Syntax, side: str, by_days: bool, context: Context) -> Bou
     if not (isinstance(distance, Literal) and isinstance(distance.value, Decimal | timedelta)):
         raise unsupported("a frame's distance that is not a constant, is negative or has months", written)
     if by_days and isinstance(distance.value, Decimal):
-        return Bound(direction, timedelta(int(distance.value)))
+        return Bound(direction, timedelta(int(min(distance.value, _DAYS_IN_THE_CALENDAR))))
     return Bound(direction, distance.value)

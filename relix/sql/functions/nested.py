@@ -33,7 +33,7 @@ from relix.sql.scalars.typed import (
 )
 
 FAMILY = Family()
-_JSON_STEP = re.compile(r'\.([^."\[\]*]+)|\."([^"\\]*)"|\[([0-9]+)\]')
+_JSON_STEP = re.compile(r'\.([^."\[\]*]+)|\."([^"\\]*)"|\[([0-9]{1,18})\]')
 
 FAMILY.same_as("CARDINALITY", "array_length")
 FAMILY.same_as("SQL_JSON_LENGTH", "json_array_length")
