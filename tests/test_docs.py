@@ -5,6 +5,7 @@ query's table. A `csv NAME` or `json NAME` block is a file. A page's blocks shar
 """
 
 import contextlib
+import functools
 import io
 import re
 from pathlib import Path
@@ -71,10 +72,25 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
             each.close()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", FENCE.sub("", page.read_text(encoding="utf-8")))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def prose_of(page):
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+@functools.cache
+def anchors_of(page):
+    """The anchors that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.+)$", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", sorted({*PAGES, *ROOT.glob("*.md")}), ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files_and_their_sections(page):
+    def is_sound(link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    assert [link for link in re.findall(r"\]\((?!https?:)([^)]+)", prose_of(page)) if not is_sound(link)] == []
 
 
 def test_the_readme_lists_every_page():
