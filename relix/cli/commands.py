@@ -367,6 +367,6 @@ def _replace(file: str, text: str) -> None:
 @with_settings
 def repl(settings: Settings) -> None:
     """Start an interactive shell, after loading any scripts."""
-    from relix.cli.repl import run_shell
+    from relix.cli.shell.prompt import run_shell
 
     run_shell(settings)

@@ -17,7 +17,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from relix.cli import failures
 from relix.cli.options import Settings
 from relix.cli.scripts import Script, load_script, open_sessions, read_scripts
-from relix.cli.shell import COMMANDS, Shell, is_complete
+from relix.cli.shell.commands import COMMANDS, Shell, is_complete
 from relix.cli.terminal import Terminal
 from relix.errors import RelixError
 from relix.syntax.secrets import mask_secrets

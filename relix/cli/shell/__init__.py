@@ -1,0 +1,1 @@
+"""The interactive shell: typed statements, expressions, SQL and `:commands` in; tables and reports out."""
