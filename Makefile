@@ -1,11 +1,12 @@
 # Every target makes .venv and installs what it needs. It takes only Python 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := -n auto --maxprocesses 4 --no-servers -m "not (server or slow or soak)"
 
 # The tests start many processes, each of which would compile the code anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-servers test test-quick spark lint bench soak
+.PHONY: demo demo-servers test test-quick test-oldest test-newest spark lint bench soak
 
 # One query over SQLite, CSV and Parquet, with its plan and rows.
 demo: .venv/installed
@@ -20,7 +21,17 @@ test: .venv/installed-dev
 
 # The tests that need no server and take no more than moments.
 test-quick: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --no-servers -m "not (server or slow or soak)"
+	$(BIN)/pytest $(QUICK) $(ARGS)
+
+# The quick tests on exactly the lower bounds in pyproject.toml.
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest $(QUICK) $(ARGS)
+
+# The quick tests on the newest packages, and on the Python that is named: make test-newest PYTHON=python3.14
+test-newest:
+	$(PYTHON) -m venv --clear .venv-newest
+	$(call install-in,.venv-newest)
+	.venv-newest/bin/pytest $(QUICK) $(ARGS)
 
 # Adds the Spark extra, which is large. Without it `make test` skips the tests that need Spark.
 spark: .venv/installed-spark
@@ -57,3 +68,13 @@ $(BIN)/pip:
 .venv/installed-spark: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,spark]'
 	touch $@ .venv/installed-dev .venv/installed
+
+# uv, as pip would search for long among the versions that old ones allow.
+install-in = $(1)/bin/pip install --quiet --disable-pip-version-check uv && \
+	$(1)/bin/uv pip install --quiet --python $(1) --editable '.[dev]'
+
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	grep -oE '"[][a-z0-9,-]+>=[0-9.]+' $< | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-oldest/bounds.txt
+	$(call install-in,.venv-oldest) --constraint .venv-oldest/bounds.txt
+	touch $@
