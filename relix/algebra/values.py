@@ -15,6 +15,8 @@ from relix_dialects.types import Plain
 # A NUMBER is a Decimal and a TIMESTAMP is in UTC.
 Value = Decimal | str | bytes | bool | date | time | datetime | timedelta | None
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
 
 def type_of_value(value: Value) -> ScalarType:
     if isinstance(value, Decimal):
@@ -65,6 +67,11 @@ def _display_nested(root: object) -> str:
         else:
             texts.append(display(value))
     return "".join(texts)
+
+
+def escape_controls(text: str) -> str:
+    """Text with its control characters written as escapes, so that a terminal does not act on them."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def find_lone_surrogate(text: str) -> re.Match[str] | None:

@@ -12,7 +12,7 @@ import click
 
 import relix
 from relix.algebra.events import Listener
-from relix.api.results.table_text import escape_controls
+from relix.algebra.values import escape_controls
 from relix.cli import about, explanations, options, reports
 from relix.cli.failures import BAD_SCRIPT, CHECK_FAILED
 from relix.cli.formats import FORMATS, OutputFormat

@@ -11,8 +11,8 @@ from pathlib import Path
 import click
 
 from relix.algebra.operators.diffs import ADDED, CHANGE, CHANGED, COLUMNS, REMOVED
+from relix.algebra.values import escape_controls
 from relix.api.relations.relation import Relation
-from relix.api.results.table_text import escape_controls
 from relix.api.session import Session
 from relix.cli.inputs import format_of
 from relix.cli.loading import split_keys

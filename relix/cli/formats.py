@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from relix.algebra.values import display
+from relix.algebra.values import display, escape_controls
 from relix.api.results.json_text import json_text
-from relix.api.results.table_text import escape_controls, format_table
+from relix.api.results.table_text import format_table
 from relix.errors import QueryExecutionError
 from relix_federation.files.writing.formulas import ESCAPE, FORMULA, Formulas, formula_message
 

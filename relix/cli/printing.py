@@ -8,7 +8,7 @@ from contextlib import closing
 
 import relix
 from relix.algebra.events import UNTRACED, Event, Listener
-from relix.api.results.table_text import escape_controls
+from relix.algebra.values import escape_controls
 from relix.cli.formats import OutputFormat
 from relix.cli.terminal import Terminal
 

@@ -11,10 +11,9 @@ from dataclasses import asdict
 
 import relix
 from relix.algebra.statements import Namespace
-from relix.algebra.values import display
+from relix.algebra.values import display, escape_controls
 from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE
 from relix.api.results.json_text import json_text
-from relix.api.results.table_text import escape_controls
 from relix.cli.formats import WIDTH, title
 from relix.cli.scripts import LoadedScript, Script
 from relix.cli.terminal import Terminal

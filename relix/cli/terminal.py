@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from relix.algebra.values import escape_controls
 from relix.api.logs import LOGGER
-from relix.api.results.table_text import escape_controls
 
 _ERASE_LINE = "\r\x1b[K"
 

@@ -34,7 +34,7 @@ def test_a_script_checks_and_plans_with_the_database_gone(saved, tmp_path):
     with relix.open(base_dir=tmp_path, catalog=CatalogSnapshot.load(saved)) as db:
         bins = db.define(CONNECTION).relation("π aisle (WH.Bins)")
         assert bins.explain().startswith("PushedScan [jdbc/wh] SELECT")
-        assert bins.explain().endswith("~1 rows\n")
+        assert bins.explain().endswith("~1 row\n")
         assert "did you mean 'aisle'" in db.validate("query { π isle (wh.bins) };")[0].message
         with pytest.raises(relix.QueryExecutionError, match=r"wh\.Bins.*no SQLite file"):
             bins.to_list()
@@ -43,7 +43,7 @@ def test_a_script_checks_and_plans_with_the_database_gone(saved, tmp_path):
 def test_a_postgres_url_is_not_needed_to_plan_when_the_dialect_is_named():
     with relix.open(env={}, catalog=VERSION_1) as db:
         db.define('connection wh from database { url: "${WH}", dialect: postgres };')
-        assert db.relation("γ MAX(id) → m (σ id > 3 (wh.bins))").explain().endswith("~1 rows\n")
+        assert db.relation("γ MAX(id) → m (σ id > 3 (wh.bins))").explain().endswith("~1 row\n")
         with pytest.raises(relix.AnalysisError, match=r"needs \$\{WH\}"):
             db.relation("wh.bins").to_list()
 

@@ -58,7 +58,10 @@ def test_explain_shows_the_tree_as_written(db):
     events = []
     joined = db.relation("σ amount > 100 (Orders ⨝ Orders.customer_id = Customers.customer_id Customers)")
     assert joined.explain(events.append) == (
-        "Select\n└─ Join INNER/HASH build=RIGHT\n   ├─ Scan Orders\n   └─ Scan Customers\n"
+        "Select amount > 100\n"
+        "└─ Join INNER/HASH build=RIGHT on Orders.customer_id = Customers.customer_id\n"
+        "   ├─ Scan Orders\n"
+        "   └─ Scan Customers\n"
     )
     assert [(e.stage, e.code, e.description) for e in events] == [("PLAN", "JOIN", "INNER join: HASH, build=RIGHT")]
 
@@ -78,8 +81,8 @@ def test_each_operator_has_its_line_and_its_json(db, snapshot, query):
 
 def test_estimates_come_from_inline_tables(db):
     assert db.relation("γ aisle, COUNT(*) (Items ⋈ Bins)").explain() == (
-        "Aggregate  ~2 rows\n"
-        "└─ Join NATURAL/HASH build=RIGHT  ~5 rows\n"
+        "Aggregate by aisle: COUNT(*)  ~2 rows\n"
+        "└─ Join NATURAL/HASH build=RIGHT on bin  ~5 rows\n"
         "   ├─ Scan Items  ~5 rows\n"
         "   └─ Scan Bins  ~2 rows\n"
     )
@@ -89,7 +92,7 @@ def test_estimates_come_from_inline_tables(db):
 def test_unknown_is_never_zero(db):
     plan = db.relation("σ item = 'z' ∧ bin = 9 ∧ bin > 3 (Items) × Customers").plan()
     assert [plan.estimates.rows(each) for each in (plan.plan, *plan.plan.children)] == [None, 1, None]
-    assert "Scan Customers  ~? rows" in db.relation("Items × Customers").explain()
+    assert db.relation("Items × Customers").explain().endswith("Scan Items  ~5 rows\n└─ Scan Customers\n")
 
 
 def test_a_parquet_file_is_estimated_from_its_metadata(db, tmp_path):
@@ -112,3 +115,41 @@ def test_what_is_not_repeatable_is_not_shared(db):
     drawn = db.define("Drawn := { π Rand() → r (Bins) };").relation("Drawn ∪ Drawn")
     assert "Spool" not in drawn.explain()
     assert drawn.count() == 4
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [
+        ("σ bin > 1 ∧ (item = 'a' ∨ item = 'b') (Items)", 'Select bin > 1 ∧ (item = "a" ∨ item = "b")'),
+        ("π item, bin * 2 → `twice over` (Items)", "Project item, bin * 2 → `twice over`"),
+        ("ρ (bin → shelf) (Items)", "Rename bin → shelf"),
+        ("ρ T(a, b) (Items)", "Rename to T (a, b)"),
+        ("γ MAX(bin) (Items)", "Aggregate MAX(bin)"),
+        ("γ ROLLUP (bin, item), COUNT(*) → n (Items)", "Aggregate by ROLLUP (bin, item): COUNT(*) → n"),
+        ("τ bin DESC, item (Items)", "Sort by bin DESC, item"),
+        ("of(7)", "Select customer_id = 7"),
+        ("σ item = 'a\\n\x1b[2J' (Items)", 'Select item = "a\\n\\x1b[2J"'),
+    ],
+)
+def test_a_line_shows_its_operators_clause(db, query, line):
+    assert db.relation(query).explain().splitlines()[0].partition("  ~")[0] == line
+
+
+def test_long_clauses_are_shortened_and_keep_what_is_computed(db):
+    wide = db.table("Wide", [{f"column_{i}": i for i in range(300)}])
+    assert wide.with_columns(total="column_0 + 1").plan().plan.detail.endswith("column_0 + 1 → total, … 293 more")
+    listed = wide.select(f"column_0 ∈ {{{', '.join(map(str, range(5000)))}}}")
+    unpivoted = wide.unpivot(wide.columns, "name", "value")
+    assert max(len(line) for each in (listed, unpivoted) for line in each.explain().splitlines()) < 200
+    assert unpivoted.plan().plan.summary.endswith("column_299) AS (name, value)")
+
+
+def test_a_reason_is_not_repeated_up_the_tree(db):
+    db.define("""
+        connection shop from database { url: "postgresql://localhost/shop" };
+        source Stock from shop { table: "stock", schema: { item: STRING, n: NUMBER } };
+        source Aisles from shop { table: "aisles", schema: { aisle: STRING, floor: NUMBER } };
+    """)
+    relation = db.relation("Stock ⟕ Stock.item = Items.item Items ⟗ n = floor Aisles")
+    assert ["not pushed" in line for line in relation.explain().splitlines()] == [False, True, False, False, False]
+    assert relation.explain_json().count("notPushed") == 2

@@ -43,8 +43,8 @@ def crossed(result):
 @pytest.mark.parametrize(
     ("query", "reason"),
     [
-        ("shop.orders ⋈ old.customers", "the inputs are on different connections, shop and old"),
-        ("shop.orders ⋈ Vip", "one input is not on the connection shop"),
+        ("shop.orders ⋈ old.customers", "its inputs come from different places"),
+        ("shop.orders ⋈ Vip", "its inputs come from different places"),
         ("SAMPLE 0.5 (shop.orders)", "samples are drawn here"),
         ("PIVOT amount BY status (shop.orders)", "its columns depend on the data"),
         ("π CDbl(note) (shop.orders)", "the digits in use are only known here"),

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import fold
-from relix.algebra.relations import Lateral, Name, Rel, TableCall, Truth
+from relix.algebra.relations import Lateral, Name, Rel, TableCall
 from relix.algebra.scalars import Call
 from relix.analysis.labels import kind_of, label_of, op_of, relation_name, written_inputs
 from relix.analysis.schema.headings import heading_of
@@ -42,15 +42,12 @@ def render_json(root: Rel) -> str:
     bound = fold(root, lambda node, parts: all(parts) and _is_bound(node))
 
     def fields(relation: Rel) -> dict[str, object]:
-        label = label_of(relation)
         named = {}
-        if isinstance(relation, Name | Truth):
-            label = label.rpartition(" [")[0]
         if isinstance(relation, Name):
             named = {"relation": relation_name(relation), "kind": kind_of(relation.symbol)}
         return {
             "op": op_of(relation),
-            "label": label,
+            "label": label_of(relation),
             **named,
             "schema": schema_json(heading_of(relation)) if bound else None,
             "materialization": relation.materialization,

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
-from relix.algebra.values import display
+from relix.algebra.values import display, escape_controls
 
 _MAX_CELL_WIDTH = 30
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-
-
-def escape_controls(text: str) -> str:
-    """Text with its control characters written as escapes, so that a terminal does not act on them."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def format_table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from relix.algebra.values import escape_controls
 from relix.api.results.rows import Row
-from relix.api.results.table_text import escape_controls, format_table
+from relix.api.results.table_text import format_table
 
 # A Relation, which stands above this in the layers.
 R = TypeVar("R")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from relix.algebra.events import Event
 from relix.algebra.node import postorder
 from relix.algebra.operators.in_engine import InEngine, Loop, Recur
 from relix.algebra.relations import Compose, Join, JoinKind, Name, NaturalJoin, SetKind, SetOperation, TableCall
 from relix.analysis.labels import label_of
+from relix.planning.explain.details import detail_of
 from relix.planning.explain.in_engine_lines import in_engine_line, is_single_pair
 from relix.planning.explain.lines import Line, join_line, line_of, set_line, simple_line
 from relix.planning.explain.plan_tree import Estimates, ExplainNode, Plan
@@ -150,12 +152,10 @@ class Description:
     def _make_node(
         self, plan_node: PlanNode, line: Line, children: Sequence[ExplainNode], reason: str | None = None
     ) -> ExplainNode:
-        notes = (
-            ()
-            if plan_node in self._plan.pushdown.scans or line.op in ("Spool", "Send", "Rounds")
-            else tuple(note.text for note in _notes_on(plan_node, self._plan))
-        )
-        node = ExplainNode(line.op, line.label, plan_node.heading, tuple(children), line.fields, reason, notes)
+        is_operator = plan_node not in self._plan.pushdown.scans and line.op not in ("Spool", "Send", "Rounds")
+        notes = tuple(note.text for note in _notes_on(plan_node, self._plan)) if is_operator else ()
+        detail = partial(detail_of, plan_node, line.op) if is_operator else str
+        node = ExplainNode(line.op, line.label, plan_node.heading, tuple(children), line.fields, reason, notes, detail)
         self._sizes[node] = self._rows(plan_node)
         return node
 

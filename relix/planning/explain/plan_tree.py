@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
-from relix.algebra.node import postorder
+from relix.algebra.node import fold
+from relix.algebra.values import escape_controls
 from relix.analysis.introspection.tree_drawing import draw_tree
 from relix.analysis.introspection.tree_json import schema_json, tree_json
 from relix.errors import expect
+
+_LONGEST_LABEL = 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,25 @@ class ExplainNode:
     fields: Mapping[str, object] = field(default_factory=dict, repr=False)
     reason: str | None = None
     notes: tuple[str, ...] = ()  # what is done here to move less data
+    # Every run describes its plan for the events, so the text is only made for a reader.
+    _detail: Callable[[], str] = field(default=str, repr=False)
+
+    @cached_property
+    def detail(self) -> str:
+        """The condition, columns, keys or aggregates that the label leaves out. A long list is shortened."""
+        return self._detail()
+
+    @property
+    def summary(self) -> str:
+        """The label and the detail. Only a native query is never shortened."""
+        label = self.label
+        if self.op != "PushedScan" and len(label) > _LONGEST_LABEL:
+            label = f"{label[: _LONGEST_LABEL - 40]} … {label[-37:]}"
+        return f"{label} {self.detail}" if self.detail else label
+
+
+def children_of(node: ExplainNode) -> tuple[ExplainNode, ...]:
+    return node.children
 
 
 @dataclass(frozen=True)
@@ -46,18 +69,30 @@ class Plan:
     estimates: Estimates
     events: tuple[Event, ...]
 
+    def remarks(self) -> dict[ExplainNode, tuple[list[str], list[str]]]:
+        """Each node's notes, and its reason if it has one, without what a node below it has said."""
+        found = {}
+
+        def visit(node: ExplainNode, below: list[frozenset[str]]) -> frozenset[str]:
+            said = frozenset[str]().union(*below)
+            reasons = [f"not pushed: {node.reason}"] if node.reason else []
+            found[node] = [each for each in node.notes if each not in said], [r for r in reasons if r not in said]
+            return said.union(node.notes, reasons)
+
+        fold(self.plan, visit, children_of)
+        return found
+
     def text(self) -> str:
         """The plan as `Relation.explain` gives it."""
-        nodes = postorder(self.plan, lambda node: node.children)
-        estimated = any(self.estimates.rows(node) is not None for node in nodes)
+        remarks = self.remarks()
 
         def line(node: ExplainNode) -> str:
             rows = self.estimates.rows(node)
-            size = f"  ~{'?' if rows is None else rows} rows" if estimated else ""
-            notes = "".join(f"  ⟨{note}⟩" for note in node.notes)
-            return node.label + notes + size + (f"  not pushed: {node.reason}" if node.reason else "")
+            notes, reason = remarks[node]
+            size = [] if rows is None else [f"~{rows} row{'s' * (rows != 1)}"]
+            return escape_controls("  ".join([node.summary, *(f"⟨{note}⟩" for note in notes), *size, *reason]))
 
-        return draw_tree(self.plan, line, lambda node: node.children)
+        return draw_tree(self.plan, line, children_of)
 
     def json(self) -> str:
         """The plan as `Relation.explain_json` gives it."""
@@ -68,4 +103,4 @@ class Plan:
             size = {"estimatedRows": self.estimates.rows(node), "schema": schema_json(node.schema)}
             return {"op": node.op, **node.fields, **notes, **reason, **size}
 
-        return tree_json(self.plan, fields, lambda node: node.children)
+        return tree_json(self.plan, fields, children_of)

@@ -63,7 +63,8 @@ from relix_dialects.stored import Json
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
 _DOCUMENTS = Heading((Column("document", ANY),))
-_BARRIER = "WHY barrier"
+_BARRIER = "provenance is traced here, row by row"
+_APART = "its inputs come from different places"
 _PLACES_OF_JSON = 20
 
 
@@ -260,20 +261,17 @@ class Placement:
         if plan_node.traced or isinstance(plan_node.node, Annotated):
             return plan_node, _BARRIER
         if isinstance(plan_node.node, InEngine):
-            return plan_node, f"{keyword_of(plan_node.node)} runs in the engine"
+            return plan_node, f"{keyword_of(plan_node.node)} only runs here"
         if plan_node in self._taken_apart:
             return plan_node, "COVER reads the factors of a product one by one"
-        if other := next((home for home in homes if home and home is not target), None):
-            return (
-                plan_node,
-                f"the inputs are on different connections, {target.connection.name} and {other.connection.name}",
-            )
+        if any(home and home is not target for home in homes):
+            return plan_node, _APART
         if plan_node.correlated:
             return plan_node, "LATERAL runs here"
         if isinstance(plan_node.node, Lateral):
             return plan_node, self._try_lateral(plan_node, target)
         if None in homes:
-            return plan_node, f"one input is not on the connection {target.connection.name}"
+            return plan_node, _APART
         is_federated = not self._choices.connection_of(self._logical.root)
         # JSON costs far more to copy and to type than the values that this is reckoned for.
         if (
@@ -318,7 +316,7 @@ class Placement:
         for each in fixed:
             is_there = each in self._accepted and self._accepted[each].target is target
             if each.heading.open or not (is_there or isinstance(each.node, Truth)):
-                return f"one input is not on the connection {target.connection.name}"
+                return _APART
         try:
             builder = self._lower_lateral(lateral, target.context)
             target.dialect.translate(build_statement(target.context, builder, self._positions(lateral)), target.memo)

@@ -24,9 +24,9 @@ def render(node: Node, ascii: bool = False) -> str:
     return text
 
 
-def render_truncated(node: Node, length: int) -> str:
+def render_truncated(node: Node, length: int, style: Style = CANONICAL_STYLE) -> str:
     """The start of the text. The whole can be vast, since a subtree that is used twice is written twice."""
-    text = _render_prefix(node, CANONICAL_STYLE, length)
+    text = _render_prefix(node, style, length)
     return text if len(text) <= length else text[:length] + "…"
 
 
