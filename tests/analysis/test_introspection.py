@@ -98,7 +98,7 @@ def test_render_json(shop):
     schema = '"schema":{"open":true,"columns":[]},"materialization":'
     assert shop.relation("τ é (notes)").render_json() == (
         f'{{"op":"Sort","label":"τ é↑",{schema}"sort","children":['
-        f'{{"op":"Relation","label":"Notes","relation":"Notes","kind":"SRC",{schema}"stream","children":[]}}]}}'
+        f'{{"op":"Relation","label":"Notes [SRC]","relation":"Notes","kind":"SRC",{schema}"stream","children":[]}}]}}'
     )
     children = json.loads(shop.relation("Ticks ∪ Ticks ∪ Every").render_json())["children"]
     assert [child["op"] for child in children] == ["Union", "Relation"]

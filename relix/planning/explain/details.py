@@ -35,7 +35,7 @@ def detail_of(plan_node: PlanNode, op: str) -> str:
         case r.Distinct():
             return _names(names)
         case r.Grouped(keys=keys, aggregates=aggregates):
-            return ": ".join(filter(None, (keys and f"by {_items(keys)}", _items(aggregates))))
+            return ": ".join(filter(None, (f"by {_items(keys)}" * bool(keys), _items(aggregates))))
         case r.Sort(keys=order) | a.Top(order=order):
             return f"by {_items(order)}"
         case r.ForAll(where=where):
