@@ -19,7 +19,7 @@ import pyarrow as pa
 from relix.algebra.events import Listener
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
-from relix.algebra.values import display
+from relix.algebra.values import display, escape_controls
 from relix.analysis.model import Model
 from relix.analysis.schema.column_resolution import column_type_of
 from relix.api.builders import arguments as given
@@ -138,7 +138,7 @@ class Outputs(ABC):
         heading = self.schema()
 
         def cells(tag: str, texts: list[str]) -> str:
-            return "".join(f"<{tag}>{html.escape(table_text.escape_controls(each))}</{tag}>" for each in texts)
+            return "".join(f"<{tag}>{html.escape(escape_controls(each))}</{tag}>" for each in texts)
 
         names = cells("th", [*heading.names, *["…"] * heading.open])
         types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
