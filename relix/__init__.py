@@ -1,7 +1,10 @@
 """Relix: relational algebra over databases and files, with one exact answer wherever it runs."""
 
+import typing as _typing
+
 from relix.algebra.events import Event, Rewrite
 from relix.analysis.model import Diagnostic, Model
+from relix.api import habits as _habits
 from relix.api.builders.expressions import Expression, asc, col, count, desc, fn, lit, when
 from relix.api.builders.grouping_sets import cube, grouping, grouping_sets, rollup
 from relix.api.relations.engine_operators import rounds, until_converged, until_stable
@@ -69,3 +72,8 @@ __all__ = [
     "until_stable",
     "when",
 ]
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise _habits.unknown_attribute("module 'relix'", name, _habits.MODULE.get(name), __all__)

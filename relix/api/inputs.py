@@ -138,8 +138,11 @@ class Inputs(ABC):
         name = _default_name(path) if name is None else check_name(name)
         return self._declare(SourceDeclaration(name, kind, path, settings, fields))
 
-    def sql(self, connection: str, text: str, /, **params: object) -> Relation:
+    def sql(self, connection: str, text: str = "", /, **params: object) -> Relation:
         """One read-only query in the database's own SQL, as a source. `params` are its `$name`s or `:name`s."""
+        if text == "":
+            hint = 'for SQL over all that the session knows, use from_sql("SELECT …")'
+            raise AnalysisError("sql takes a connection's name, and then a query in that database's SQL", hint=hint)
         found = self._model.connection(connection)
         if found.name.lower() in self._runtime.sources.catalog.fixtures.stand_ins:
             hint = f'declare it as source S from {found.name} {{ query: "…" }}; and give S a fixture'

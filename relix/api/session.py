@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Rel
@@ -17,6 +17,7 @@ from relix.algebra.symbols import FILE_KINDS, Connection
 from relix.algebra.types import Type, without_sizes
 from relix.analysis.binding.parameters import bind_parameters
 from relix.analysis.model import Diagnostic, Model
+from relix.api import habits
 from relix.api.builders.expressions import check_name, node_of
 from relix.api.inputs import Inputs
 from relix.api.relations.outputs import PathLike
@@ -57,6 +58,11 @@ class Session(Inputs):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            return habits.missing_attribute(self, name, habits.SESSION)
 
     def cancel(self) -> None:
         """Stops every running query and open stream, on the servers too. Each raises a QueryExecutionError."""

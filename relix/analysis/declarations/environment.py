@@ -20,6 +20,7 @@ from relix.analysis.declarations.imports import Exports
 from relix.analysis.declarations.namespaces import Entry, Key, Scope, SymbolTable
 from relix.analysis.declarations.sources import Catalog, file_of
 from relix.errors import AnalysisError, Span, did_you_mean, locate_errors
+from relix.syntax.foreign_names import advise_on_call
 from relix.syntax.lexer.keywords import AGGREGATES, UNRESERVED_AGGREGATES
 
 # The first part of `relix.plan` and the like.
@@ -141,14 +142,19 @@ class ScopedResolver:
             home = hidden.scope.file.name if hidden.scope.file else "the session's own text"
             raise AnalysisError(f"the {kind} '{hidden.declaration.name}' is private to {home}", span)
         known = symbol_table.names(kind, self.scope)
+        advice = None
         if kind == "function":
+            is_method = len(parts) > 1 and name.lower() in self.builtins
+            advice = f"write {self.builtins[name.lower()].name}({parts[0]}, …)" if is_method else advise_on_call(name)
             known += [each.name for each in self.builtins.values()]
             if name.upper() in AGGREGATES | UNRESERVED_AGGREGATES:
                 advice = "compute it in a γ, then use its column in a π or σ above"
+                advice = f"write {name.upper()}({parts[0]}), in a GROUP" if len(parts) > 1 else advice
                 raise AnalysisError(f"the aggregate {name.upper()} can only stand in an item of γ", span, advice)
             if name.upper() in WINDOW_FUNCTIONS:
-                raise AnalysisError(f"{name.upper()} can only follow WINDOW", span)
-        hint = did_you_mean(name, known)
+                example = f"write WINDOW {name.upper()}(…) SORT a PER k AS name (R)"
+                raise AnalysisError(f"{name.upper()} can only follow WINDOW", span, example)
+        hint = advice or did_you_mean(name, known)
         for other in ("relation", "function", "connection"):
             if other != kind and name.lower() in map(str.lower, symbol_table.names(other, self.scope)):
                 hint = f"'{name}' is a {other}"

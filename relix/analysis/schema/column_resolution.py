@@ -8,6 +8,7 @@ from relix.algebra.heading import Heading, spelling
 from relix.algebra.scalars import Ref
 from relix.algebra.types import ANY, StructType, Type
 from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
+from relix.syntax.foreign_names import advise_on_constant
 
 
 @dataclass(frozen=True)
@@ -104,4 +105,4 @@ def _owner(heading: Heading) -> str:
 def _suggest_column(name: str, heading: Heading) -> str | None:
     names = heading.names
     listed = ", ".join(names[:8]) + (", …" if len(names) > 8 else "")
-    return did_you_mean(name, names) or (f"its columns are {listed}" if names else None)
+    return did_you_mean(name, names) or advise_on_constant(name) or (f"its columns are {listed}" if names else None)

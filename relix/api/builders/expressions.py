@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from relix.algebra import scalars as s
 from relix.algebra.desugar import forms, predicates
 from relix.algebra.desugar.shorthands import AggregateValue
 from relix.algebra.operators.subqueries import Quantified
 from relix.algebra.relations import AggregateItem, Distinct, Item, Rel
+from relix.api import habits
 from relix.api.builders.aggregates import AggregateMethods
 from relix.errors import AnalysisError
+from relix.lowering.functions import FUNCTIONS
 from relix.syntax.parser.parse import parse_scalar
 from relix.syntax.render.renderer import render
 from relix_federation.python.python_values import to_python_value
@@ -33,6 +35,12 @@ class Expression(AggregateMethods["Aggregation"]):
         raise ExpressionHasNoTruth(f"`{self!r}` has no truth value in Python; use & | ~ in place of and, or, not")
 
     __hash__ = None  # type: ignore[assignment]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            call = {name: f'fn("{FUNCTIONS[name].name}", col("a"), …)'} if name in FUNCTIONS else {}
+            return habits.missing_attribute(self, name, call | habits.EXPRESSION)
 
     def __add__(self, other: object) -> Expression:
         return Expression(s.Arithmetic(self.node, "+", node_of(other)))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from relix.analysis.checks.mistakes import mark_reviewed
 from relix.analysis.introspection.tree_json import render_json
 from relix.analysis.model import Model
 from relix.analysis.schema.headings import heading_of
+from relix.api import habits
 from relix.api.builders.expressions import count
 from relix.api.relations.analytic_operators import AnalyticOperators
 from relix.api.relations.engine_operators import EngineOperators
@@ -92,6 +93,28 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
 
     def __repr__(self) -> str:
         return f"<Relation {render_truncated(self._node, 1000)}>"
+
+    # Type checkers must go on refusing what these only explain.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            is_column = not name.startswith("_") and self.schema().position(name) is not None
+            column = {name: f"col({name!r}) for the column, or project({name!r})"} if is_column else habits.RELATION
+            return habits.missing_attribute(self, name, column)
+
+        def __getitem__(self, key: object) -> object:
+            if isinstance(key, int):  # as Python's iteration asks
+                raise TypeError("a Relation is a query, and holds no rows; use to_list() or stream()")
+            raise TypeError(
+                'a Relation cannot be indexed; use col("a") for a column, project("a", "b") to choose columns, '
+                'select("a > 1") to filter rows, or limit(5)'
+            )
+
+        def __len__(self) -> int:
+            raise TypeError("a Relation has no len(), as that takes a query; use count()")
+
+        def __bool__(self) -> bool:
+            return True
 
     def _derive(self, build: Callable[..., Rel], *others: Self) -> Self:
         for other in others:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from relix.errors import ParseError, did_you_mean
 from relix.syntax.lexer.keywords import (
     AGGREGATES,
@@ -12,7 +14,9 @@ from relix.syntax.lexer.keywords import (
     SPELLINGS,
 )
 from relix.syntax.lexer.tokens import Token
+from relix.syntax.parser.habits import habit_hint
 
+_DATA_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl?|ndjson|parquet|xlsx)$")
 _NAMES = {"word", "delimited"}
 _STATEMENTS = {"PRIVATE", "NAMESPACE", "ENV", "QUERY", "DEF", "IMPORT", "RELATE", "SOURCE", "CONNECTION"}
 _COMPARISONS = {*"=≠<≤>≥"}
@@ -112,8 +116,12 @@ def _hint(tokens: list[Token], index: int, acceptable: set[str]) -> str | None:
     broken = next((each for each in tokens[:index] if each.kind == "string" and "\n" in each.text), None)
     if broken:
         return f"is the string that starts on line {broken.span.line} closed?"
+    if hint := habit_hint(tokens, index, acceptable):
+        return hint
     if hint := _statement_hint(token, before, acceptable) or _expression_hint(token, before, acceptable):
         return hint
+    if token.kind == "string" and "UNIT" in acceptable and _DATA_FILE.search(token.value):
+        return 'a file is declared first: source T from csv("file") { header: true }; or relix -i T=FILE'
     if token.kind == "string" and "word" in acceptable:
         return f"a name takes no quotes: write {token.value if token.value.isidentifier() else f'`{token.value}`'}"
     if token.kind in ("delimited", "string", "number", "parameter"):
@@ -129,7 +137,7 @@ def _hint(tokens: list[Token], index: int, acceptable: set[str]) -> str | None:
         return None
     keywords = [word for each in sorted(acceptable) for word in SPELLINGS.get(each, (each,)) if word.isupper()]
     misspelt_operator = "⋈" in acceptable and before.kind == "word" and did_you_mean(before.value, RELATION_STARTERS)
-    return did_you_mean(token.value, keywords) or misspelt_operator or None
+    return (len(token.value) > 1 and did_you_mean(token.value, keywords)) or misspelt_operator or None
 
 
 def _statement_hint(token: Token, before: Token, acceptable: set[str]) -> str | None:

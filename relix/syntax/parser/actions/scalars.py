@@ -13,6 +13,7 @@ from relix.algebra.scalars import Scalar
 from relix.algebra.types import SIZED_NUMBERS, ScalarType
 from relix.algebra.values import parse_value
 from relix.errors import AnalysisError, ParseError, Span
+from relix.syntax.foreign_names import advise_on_call
 from relix.syntax.lexer.keywords import LITERAL_TYPES, RESERVED
 from relix.syntax.lexer.tokens import Token
 from relix.syntax.parser.actions.temporal import build_extract, with_unit_as_text
@@ -252,10 +253,16 @@ def element(span: Span, elements: Scalar, position: Scalar) -> Scalar:
 
 def test(span: Span, scalar: Scalar) -> Scalar:
     if not isinstance(scalar, s.Predicate):
-        is_exists = isinstance(scalar, s.Ref | s.Call) and scalar.parts[0].upper() == "EXISTS"
-        hint = "a subquery is more than a name: EXISTS (δ (S))" if is_exists else "compare it, as in `flag = true`"
-        raise ParseError("expected a test, but found a value", scalar.span, hint)
+        raise ParseError("expected a test, but found a value", scalar.span, _advise_on_value(scalar))
     return scalar
+
+
+def _advise_on_value(scalar: Scalar) -> str:
+    if isinstance(scalar, s.Ref | s.Call) and scalar.parts[0].upper() == "EXISTS":
+        return "a subquery is more than a name: EXISTS (δ (S))"
+    if isinstance(scalar, s.Call) and (advice := advise_on_call(scalar.parts[-1])):
+        return advice
+    return "compare it, as in `flag = true`" + "; columns are chosen with PROJECT (π)" * isinstance(scalar, s.Ref)
 
 
 def not_(span: Span, operand: Scalar) -> Scalar:
