@@ -85,8 +85,12 @@ def _fail_after_grouping(parts: dict[str, Any]) -> None:
 
 
 def _aggregate_computed_keys(having: Expr, keys: list[Expr]) -> Expr:
-    """HAVING cannot see the columns inside a computed key. The key's least value in its group is the key."""
-    computed = [key.copy() for key in keys if type(key) is not exp.Column and key.find(exp.Column)]
+    """HAVING cannot see the columns inside a computed key. The key's least value in its group is the key.
+
+    A derived table's column counts as computed, since MySQL may put its expression in its place.
+    """
+    stored = [key for key in keys if type(key) is exp.Column and BARE_COLUMN.get(key)]
+    computed = [key.copy() for key in keys if key not in stored and key.find(exp.Column)]
 
     def replaced(node: Expr) -> Expr:
         if isinstance(node, exp.AggFunc):

@@ -264,3 +264,11 @@ def test_a_set_operation_tells_null_from_a_not_null_column_s_zero(either):
         "d.a ∆ d.b": {zero, null, (4, "D", 4), (4, "d", 4)},
     }.items():
         assert set(either.pushed(query)) == expected, query
+
+
+def test_a_group_is_tested_by_a_key_that_a_derived_table_computes(either):
+    either.create("CREATE TABLE t (n INT); INSERT INTO t VALUES (1), (2), (2), (NULL)")
+    groups = "γ k, COUNT(*) → c (ρ U(k) (π TIME '09:30' (d.t) ⊎ π TIME '10:00' (σ n = 1 (d.t))))"
+    assert either.pushed(f"π c (σ k = NULL ∨ c > 1 ({groups}))") == [(4,)]
+    groups = "γ k, COUNT(*) → c (σ k = k (π TIME '09:30' → k (σ n = 2 (d.t))))"
+    assert either.pushed(f"σ k = NULL ∨ c > 1 ({groups})") == [(time(9, 30), 2)]
