@@ -58,7 +58,7 @@ RELATION = by_each_name(
 )
 SESSION = by_each_name(
     {
-        "execute query run cursor read_sql read_sql_query": 'from_sql("SELECT …") for SQL, or relation(…) for Relix text',
+        "execute query run cursor read_sql read_sql_query": 'from_sql("SELECT …"), or relation(…) for Relix text',
         "register from_pandas from_df from_arrow from_polars createDataFrame create_table": "table(name, data)",
         "connect attach": "connection(name, url)",
         "read_table read_sql_table": 'relation("connection.table")',

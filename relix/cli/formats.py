@@ -17,6 +17,10 @@ WIDTH = 80
 
 _TSV_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
+_NEEDS_QUOTES_BESIDE_NULL = re.compile('[,"\r\n]|^$')
+# A reader tells the delimiter, and whether a space is part of it, from the header.
+_NAME_NEEDS_QUOTES = re.compile('[,"\r\n;|\t]|^ ')
+_ANYTHING = re.compile("")
 _FORMULA = re.compile(FORMULA)
 
 Values = Sequence[object]
@@ -37,9 +41,7 @@ class OutputFormat:
             case "table":
                 return self._table(label, names, rows)
             case "csv":
-                # A blank line would be no row at all to a reader.
-                lines = self._delimit(names, rows, ",", _csv_field)
-                return (line or '""' for line in lines) if len(names) == 1 else lines
+                return self._csv(names, rows)
             case "tsv":
                 return self._delimit(names, rows, "\t", lambda text: text.translate(_TSV_ESCAPES))
             case "markdown":
@@ -56,16 +58,36 @@ class OutputFormat:
         lines = list(format_table(names, [[self.null if value is None else value for value in row] for row in rows]))
         yield from [title(label), *lines] if self.header else lines[2:-1]
 
+    def _csv(self, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
+        """A field is quoted where CSV needs it, and where a reader would otherwise lose it or its row."""
+        null, header = self.null or "", None
+        needs_quotes = _NEEDS_QUOTES_BESIDE_NULL if null else _NEEDS_QUOTES
+        for texts in self._texts(names, rows):
+            if header is None and self.header and names:
+                yield (header := _csv_line(texts, _NAME_NEEDS_QUOTES, null))
+                continue
+            line = _csv_line(texts, needs_quotes, null)
+            if line == header or not line.replace(",", "").strip():
+                line = _csv_line(texts, _ANYTHING, null)
+            yield line or '""' * len(names)
+
     def _delimit(
         self, names: Sequence[str], rows: Iterable[Values], between: str, escaped: Callable[[str], str]
     ) -> Iterator[str]:
         null = self.null or ""
+        for texts in self._texts(names, rows):
+            yield between.join([null if text is None else escaped(text) for text in texts])
+
+    def _texts(self, names: Sequence[str], rows: Iterable[Values]) -> Iterator[Sequence[str | None]]:
+        """The header, if there is to be one, and then each row, as display texts."""
         if self.header and names:
-            yield between.join(escaped(self._guard_formula(name, "the header")) for name in names)
+            yield [self._guard_formula(name, "the header") for name in names]
         places = [f"column '{name}'" for name in names]
         for row in rows:
-            texts = (self._guard_formula(v, at) if type(v) is str else v for v, at in zip(row, places, strict=True))
-            yield between.join([null if value is None else escaped(display(value)) for value in texts])
+            yield [
+                self._guard_formula(value, place) if type(value) is str else None if value is None else display(value)
+                for value, place in zip(row, places, strict=True)
+            ]
 
     def _guard_formula(self, text: str, place: str) -> str:
         """Refuses or escapes a text that a spreadsheet would run."""
@@ -91,8 +113,11 @@ def title(label: str) -> str:
     return f"── {escape_controls(label)} ".ljust(WIDTH, "─")
 
 
-def _csv_field(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _csv_line(texts: Sequence[str | None], needs_quotes: re.Pattern[str], null: str) -> str:
+    return ",".join(
+        null if text is None else '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
+        for text in texts
+    )
 
 
 def _markdown_cell(text: str) -> str:

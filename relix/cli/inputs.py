@@ -34,7 +34,7 @@ from relix_federation.http.secrecy import shown_url
 _SPOOL_PREFIX = "relix-input-"
 _FORMATS: dict[str, tuple[str, Options]] = {
     "csv": ("csv", (("header", True),)),
-    **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t")))),
+    **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t"), ("escapes", True)))),
     **dict.fromkeys(("json", "ndjson", "jsonl"), ("json", ())),
     **{kind: (kind, ()) for kind in ("parquet", "delta", "iceberg")},
     **dict.fromkeys(("excel", "xlsx", "xlsm", "xlsb", "xls", "ods"), ("excel", ())),
@@ -111,7 +111,7 @@ def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool
     if is_store_url(location):
         return Input(SourceDeclaration(name, kind, location, options, fields))
     try:
-        file = Downloads().file(location, shown) if is_url else _spool_if_pipe(location, folder / name)
+        file = Downloads().file(location, shown) if is_url else _spool_if_pipe(location, folder / f"{name}.{format}")
     except (SourceError, OSError) as error:
         raise QueryExecutionError(f"input '{name}': {error}") from None
     return Input(SourceDeclaration(name, kind, str(file), options, fields))
@@ -157,7 +157,7 @@ def _spool_if_pipe(location: str, copy: Path) -> Path:
 
 def hide_spool_paths(message: str) -> str:
     """Puts `<pipe>` in a message in place of the path of a pipe's copy."""
-    return re.sub(rf"{re.escape(tempfile.gettempdir())}.{_SPOOL_PREFIX}\w+.\w+", "<pipe>", message)
+    return re.sub(rf"{re.escape(tempfile.gettempdir())}.{_SPOOL_PREFIX}\w+.\w+\.\w+", "<pipe>", message)
 
 
 def _fields(name: str, schema: str) -> tuple[Field, ...]:

@@ -49,6 +49,7 @@ SOURCE_KINDS = {
         {
             "header": SettingType.FLAG,
             "delimiter": SettingType.TEXT,
+            "escapes": SettingType.FLAG,
             **_ROWS_AND_VALUES,
             "encoding": SettingType.TEXT,
             "union_by_name": SettingType.FLAG,

@@ -16,13 +16,11 @@ from relix_federation.core.errors import SourceError
 from relix_federation.files.arrow_lines import to_arrow_lines
 from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.odd_rows import REORDERED_HEADER, is_total_or_note
-from relix_federation.files.csv.records import LONGEST_ROW, Record, parse_records
+from relix_federation.files.csv.records import LONG_ROW, LONGEST_ROW, Record, parse_records
 from relix_federation.files.lines import UNDECODED, Refuse, undecodable_message
 from relix_federation.files.writing.formats import write_texts
 
 _STRAY_QUOTE = "a quoted value does not end where its field does; a quote inside one is written twice"
-# In characters, of up to four bytes. DuckDB's own limit is 2 MB.
-_LONG_ROW = 400_000
 # RE2 repeats a pattern at most a thousand times.
 _MOST_REPEATS = 1000
 _MOST_BLANK_LINES = 2
@@ -69,7 +67,7 @@ class _Copier:
     def _copy_block(self) -> int:
         """Copies the rows that start on the lines at hand. Gives the number of lines that they took."""
         texts, mark = to_arrow_lines(self._lines), self._layout.delimiter
-        self.has_long_rows |= max(map(len, self._lines)) > _LONG_ROW
+        self.has_long_rows |= max(map(len, self._lines)) > LONG_ROW
         numbers = pa.arange(self._before + 1, self._before + 1 + len(texts)).cast(pa.string())
         between = f'"{mark}"'
         ready = pc.binary_join_element_wise('"', numbers, between, numbers, f'"{mark}', texts, "\r\n", "")
@@ -91,7 +89,7 @@ class _Copier:
             return pa.repeat(False, len(texts))
         whole = pc.match_substring_regex(texts, f"^{cell}(?:{mark}{cell}){{{others}}}$")
         filled = pc.match_substring_regex(texts, f'[^\\pZ\\pC"{mark}]')
-        regular = pc.and_(pc.and_(whole, filled), pc.less(pc.binary_length(texts), _LONG_ROW))
+        regular = pc.and_(pc.and_(whole, filled), pc.less(pc.binary_length(texts), LONG_ROW))
         if self._header is None or self._layout.header is None:
             return regular
         names = "|".join(re.sub(r"[^\w\x80-\U0010ffff]", r"\\\g<0>", name) for name in self._layout.header.fields)
@@ -127,7 +125,7 @@ class _Copier:
         if fault := self._find_fault(row, text):
             self._refuse(row.line, row.line + count - 1, *fault)
         elif len(row.fields) >= self._reach and _holds_values(layout, row):
-            self.has_long_rows |= len(text) > _LONG_ROW
+            self.has_long_rows |= len(text) > LONG_ROW
             self._out.write(_plain_line(layout, row).encode())
         return count
 
@@ -153,7 +151,7 @@ class _Copier:
             return "", undecodable_message(layout.encoding)
         if row.has_stray_quote:
             return "", _STRAY_QUOTE
-        if len(text) > _LONG_ROW and len(text.encode()) > LONGEST_ROW - 1000:
+        if len(text) > LONG_ROW and len(text.encode()) > LONGEST_ROW - 1000:
             return "", f"the row is longer than {LONGEST_ROW // 2**20} MB"
         if text == self._header:
             return "", (

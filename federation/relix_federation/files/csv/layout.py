@@ -6,7 +6,7 @@ import difflib
 import os
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +16,7 @@ from pathlib import Path
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import compression
 from relix_federation.files.csv.options import CsvOptions
-from relix_federation.files.csv.records import Record, parse_records
+from relix_federation.files.csv.records import Record, parse_escaped, parse_records
 from relix_federation.files.csv.titles import (
     MOST_TITLE_ROWS,
     SAMPLE_ROWS,
@@ -51,6 +51,7 @@ class Layout:
     line_count: int | None = None  # of the rows, if a footer follows them
     footer: int = 0
     lenient: bool = False
+    escapes: bool = False
 
     @cached_property
     def _keys(self) -> list[str]:
@@ -83,7 +84,10 @@ class Layout:
     def rows(self) -> Iterator[Record]:
         """Every row, parsed by Python. That is slow, so it is kept for locating errors."""
         with self.open_blocks() as blocks:
-            yield from parse_records(chain.from_iterable(blocks), self.delimiter, len(self.preamble))
+            yield from self._parse(chain.from_iterable(blocks), len(self.preamble))
+
+    def _parse(self, lines: Iterable[str], before: int) -> Iterator[Record]:
+        return (parse_escaped if self.escapes else parse_records)(lines, self.delimiter, before)
 
     def last_line(self) -> str:
         """The last line that is not blank, or its end. A plain file is not read through for it."""
@@ -98,7 +102,7 @@ class Layout:
         """The rows on the last few lines, without the empty ones. The first may be the end of a longer one."""
         with self.open_blocks() as blocks:
             tail = deque(enumerate(chain.from_iterable(blocks), len(self.preamble)), _TAIL_LINES)
-        rows = parse_records((line for _, line in tail), self.delimiter, tail[0][0] if tail else 0)
+        rows = self._parse((line for _, line in tail), tail[0][0] if tail else 0)
         return [row for row in rows if row.filled]
 
 
@@ -125,7 +129,7 @@ class _Split:
 
 def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None, is_one_of_many: bool) -> Layout | None:
     """Detects a file's layout. None for an empty file."""
-    end = _count_lines(file, options) - options.footer if options.footer else None
+    end = count_lines(file, options) - options.footer if options.footer else None
     with open_text(file, options.encoding, lenient=options.lenient) as text:
         skipped = list(islice(text, options.skip or 0))
         lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, SAMPLE_ROWS + (options.skip_after_header or 0)))
@@ -197,7 +201,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None,
     )
 
 
-def _count_lines(file: Path, options: CsvOptions) -> int:
+def count_lines(file: Path, options: CsvOptions) -> int:
     """The number of the last line that is no empty row."""
     read = last = 0
     blank = f" \t\r\n\x1a,;|{options.delimiter or ''}"

@@ -28,6 +28,7 @@ class CsvOptions:
     footer: int | None = None
     repeated_headers: str | None = None  # skip or keep
     union_by_name: bool = False
+    escapes: bool = False  # whether backslashes take the place of quoting
     lenient: bool = False  # whether bad rows are rejected, and so must not mislead detection
 
     @staticmethod
@@ -43,6 +44,11 @@ class CsvOptions:
             raise SourceError(f"{min(needs)} needs a header, but header is false")
         if given.get("decimal", ".") not in (".", ","):
             raise SourceError(f'decimal must be "." or ",", not \'{given["decimal"]}\'')
+        if escapes := options.get("escapes") is True:
+            if delimiter == "\\":
+                raise SourceError("with escapes, the delimiter cannot be a backslash")
+            # Every line is a row, whatever it looks like.
+            given = {"skip_after_header": "0", "footer": "0", "repeated_headers": "keep", **given}
         return CsvOptions(
             header=options.get("header") is not False,
             columns=_as_strings(options.get("columns")) or None,
@@ -56,6 +62,7 @@ class CsvOptions:
             footer=_count_lines(given, "footer"),
             repeated_headers=given.get("repeated_headers"),
             union_by_name=options.get("union_by_name") is True,
+            escapes=escapes,
             lenient="rejects" in given,
         )
 

@@ -7,6 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 LONGEST_ROW = 2**25
+# In characters, of up to four bytes. DuckDB's own limit is 2 MB.
+LONG_ROW = 400_000
+ESCAPES = {"\\\\": "\\", "\\t": "\t", "\\n": "\n", "\\r": "\r"}
+_ESCAPE = re.compile("|".join(map(re.escape, ESCAPES)))
 _INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
 
 
@@ -65,6 +69,13 @@ def parse_records(lines: Iterable[str], delimiter: str, before: int = 0) -> Iter
                 break
             position += 1
         yield Record(line, end, fields, quoted, has_stray_quote)
+
+
+def parse_escaped(lines: Iterable[str], delimiter: str, before: int = 0) -> Iterator[Record]:
+    """`parse_records` for lines with backslash escapes and no quoting."""
+    for line, text in enumerate(lines, before + 1):
+        fields = text.rstrip("\r\n").split(delimiter)
+        yield Record(line, line, [_ESCAPE.sub(lambda found: ESCAPES[found[0]], each) for each in fields])
 
 
 def _take(pattern: re.Pattern[str], text: str, position: int) -> str:

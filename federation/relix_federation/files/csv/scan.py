@@ -97,9 +97,13 @@ class Scan:
     def spool_rows(self, layout: Layout, refuse: Refuse) -> Path:
         """Spools a file's rows with their lines. Those of a wrong shape are left out, once `refuse` has been told."""
         from relix_federation.files.csv.copies import write_numbered_copy
+        from relix_federation.files.csv.escaped import write_unescaped_copy
 
         plain = self._plain_layout(layout)
-        has_long_rows = write_numbered_copy(layout, self._required_width(layout), plain.file, refuse)
+        if layout.escapes:
+            has_long_rows = write_unescaped_copy(layout, self.nulls, plain.file, refuse)
+        else:
+            has_long_rows = write_numbered_copy(layout, self._required_width(layout), plain.file, refuse)
         plain = replace(plain, newline="\r\n", names=("", "", *layout.names))
         lines = {name.name: cast(column(f"f{i}"), "BIGINT") for i, name in enumerate((NUMBER, LAST))}
         fields = {f"f{i}": column(f"f{i + 2}") for i in range(len(layout.names))}
@@ -117,7 +121,7 @@ class Scan:
     def _needs_copy(self, layout: Layout) -> bool:
         if self.mode is ScanMode.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
             return True
-        if layout.line_count is not None or not duckdb_can_unpack(layout.file):
+        if layout.escapes or layout.line_count is not None or not duckdb_can_unpack(layout.file):
             return True
         # DuckDB tells an empty field from one that is missing or from `""`, but not from both.
         if self.mode is ScanMode.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:
@@ -137,7 +141,9 @@ class Scan:
                 continue
             # A guess fails on the empty string as on any surprise, so a clean file is spared the test.
             stays = layout.has_empty_strings and not ragged and (i in strings or self.mode is ScanMode.OPTIMISTIC)
-            results[f"t{i}"] = self._text(fields[index], gives_empty and not stays, layout.spaced and index > 0)
+            text = self._text(fields[index], gives_empty and not stays, layout.spaced and index > 0)
+            # Where there are escapes, the copy has told NULL from a text that only spells its marker.
+            results[f"t{i}"] = text if layout.escapes else self._without_nulls(fields[index], text)
         if self.file_numbers is not None:
             numbers = [self.file_numbers[each.file] for each in layouts]
             results[FILE_NUMBER] = fill("$n", n=numbers[0]) if copied else file_number(numbers)
@@ -196,7 +202,9 @@ class Scan:
 
     def _text(self, raw: Expr, empty_is_null: bool, spaced: bool) -> Expr:
         text = fill("regexp_replace(NULLIF($raw, ' '), '^ ', '')", raw=raw) if spaced else raw
-        text = fill("NULLIF($text, '')", text=text) if empty_is_null else text
+        return fill("NULLIF($text, '')", text=text) if empty_is_null else text
+
+    def _without_nulls(self, raw: Expr, text: Expr) -> Expr:
         if not self.nulls:
             return text
         template = "CASE WHEN NOT list_contains($nulls, $bare) THEN $text END"
@@ -206,8 +214,9 @@ class Scan:
         """A spool of the fields of a file that DuckDB cannot take as it is, by way of a plain copy."""
         if layout.file in self.spools:
             return self.spools[layout.file]
-        is_regular = self.mode is ScanMode.REGULAR
-        key = "csv", replace(layout, head=()), self._required_width(layout), is_regular
+        is_regular = self.mode is ScanMode.REGULAR and not layout.escapes
+        markers = tuple(self.nulls) if layout.escapes else ()
+        key = "csv", replace(layout, head=()), self._required_width(layout), is_regular, markers
         if is_regular:
             return self.workspace.once(key, lambda: self._transcode(layout))
         return self.workspace.once(key, lambda: self.spool_rows(layout, partial(raise_bad_row, layout)))

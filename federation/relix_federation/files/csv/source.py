@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,7 @@ from relix_federation.decoding.failures import is_about_data, is_unexplained, so
 from relix_federation.files.compression import check_compressed
 from relix_federation.files.csv.columns import Candidate, guess_decoder, profile_columns, string_positions
 from relix_federation.files.csv.inference import column_names, infer_heading, likely_types
-from relix_federation.files.csv.layout import find_layout
+from relix_federation.files.csv.layout import Layout, find_layout
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode
 from relix_federation.files.csv.spelling_detection import InvalidColumn
@@ -88,7 +89,7 @@ class CsvSource:
         layouts, unites = [], options.union_by_name and not heading
         for file in self._files.paths:
             check_compressed(file)
-            if layout := find_layout(file, options, None if unites else names, len(self._files.files) > 1):
+            if layout := self._find_layout(file, options, None if unites else names):
                 layouts.append(layout)
                 # The first file names the columns of the rest.
                 names = names or [name for name, given in zip(column_names(layout), layout.names, strict=True) if given]
@@ -99,6 +100,13 @@ class CsvSource:
         return Scan(
             workspace, layouts, names or (), options.nulls, ScanMode.OPTIMISTIC, numbers, can_be_pruned=can_be_pruned
         )
+
+    def _find_layout(self, file: Path, options: CsvOptions, names: Sequence[str] | None) -> Layout | None:
+        if not options.escapes:
+            return find_layout(file, options, names, len(self._files.files) > 1)
+        from relix_federation.files.csv.escaped import find_escaped_layout
+
+        return find_escaped_layout(file, options, names)
 
     def _check_columns(self, scan: Scan, options: CsvOptions, names: Sequence[str]) -> None:
         for name in names:
