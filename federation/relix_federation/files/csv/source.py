@@ -138,7 +138,7 @@ class CsvSource:
         """Does work that reads every row, with the fastest scan that can read them."""
         for mode in (ScanMode.REGULAR, ScanMode.RAGGED, ScanMode.REWRITTEN):
             try:
-                if self._rejects and mode is not ScanMode.REGULAR:
+                if self._rejects and (mode is not ScanMode.REGULAR or self._given.get("escapes")):
                     spools = {each.file: scan.spool_rows(each, lambda *bad_row: None) for each in scan.layouts}
                     return work(replace(scan, mode=ScanMode.REWRITTEN, spools=spools))
                 return work(replace(scan, mode=mode))
