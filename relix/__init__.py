@@ -25,6 +25,7 @@ from relix.errors import (
 )
 from relix.execution.catalog.snapshots import CatalogSnapshot
 from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
+from relix.planning.explain.picture import Picture
 from relix.planning.explain.plan_tree import Plan
 from relix_dialects.temporal_values import CalendarDuration, Infinity
 
@@ -39,6 +40,7 @@ __all__ = [
     "Model",
     "Monomial",
     "ParseError",
+    "Picture",
     "Plan",
     "Polynomial",
     "Provenance",

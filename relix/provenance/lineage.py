@@ -172,7 +172,7 @@ def _window(window: a.Window, name: str) -> Iterable[Node]:
 
 
 def _unpivot(unpivot: a.Unpivot, name: str) -> Iterable[Node]:
-    return named(unpivot.columns) if name == unpivot.value.lower() else ()
+    return named(unpivot.columns or heading_of(unpivot.input).names) if name == unpivot.value.lower() else ()
 
 
 def _downsample(downsample: a.Downsample, name: str) -> list[Node] | None:

@@ -1,6 +1,7 @@
 """definitions(), the IR report, render_json() and the relix.* relations."""
 
 import json
+from importlib import metadata
 import sqlite3
 from contextlib import closing
 
@@ -162,4 +163,7 @@ def test_every_entry_of_the_catalog_runs_with_its_heading(shop):
     for name, kind, _, code in entries:
         result = shop.relation(f"{name}('Bins')" if kind == "TVF" else name).run()
         assert result.schema.code == code
-    assert ("relix-engine", "engine") in rows(shop, "π component, kind (relix.version)")
+    components = rows(shop, "relix.version")
+    assert [kind for _, kind, _ in components[:3]] == ["engine", "function-library", "facade"]
+    assert {("http", "connector"), ("cp-sat", "solver"), ("pymysql", "driver")} <= {each[:2] for each in components}
+    assert ("duckdb", "driver", metadata.version("duckdb")) in components

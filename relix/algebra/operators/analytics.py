@@ -238,11 +238,11 @@ class Pivot(Unary):
 
 @node
 class Unpivot(Unary):
-    columns: tuple[str, ...]
+    columns: tuple[str, ...]  # none for `*`, which is all that the rows turn out to have
     name: str
     value: str
 
-    syntax = "UNPIVOT ({columns}) AS ({name:alias}, {value:alias})"
+    syntax = "UNPIVOT ({columns:star}) AS ({name:alias}, {value:alias})"
     preserves_order = True
     streamed_inputs = FIRST_INPUT
     materialized_inputs = ordered_inputs = NO_INPUTS

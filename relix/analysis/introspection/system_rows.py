@@ -23,13 +23,21 @@ from relix.analysis.labels import kind_of, label_of, op_of, relation_name, writt
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import reads
 from relix.errors import RelixError
-from relix_federation.core.registry import BACKENDS
+from relix_federation.core.registry import BACKENDS, BY_KIND, SQL_KIND
 
 Rows = Iterator[tuple[object, ...]]
 
-_BUNDLED = [each for each in BACKENDS if not each.extra]
-_CONNECTORS = ("csv", "json", "parquet", "excel", "delta", "iceberg", *dict.fromkeys(each.kind for each in _BUNDLED))
-_DRIVERS = [name for each in _BUNDLED for name in each.drivers]
+# Each with the distributions that it needs, beyond those that Relix comes with.
+_CONNECTORS = {
+    **dict.fromkeys(("csv", "json", "parquet", "log", "clf", "gedcom", "http"), ()),
+    "excel": ("python-calamine",),
+    "delta": ("deltalake",),
+    "iceberg": ("pyiceberg",),
+    SQL_KIND: (),
+    **{kind: each.drivers for kind, each in BY_KIND.items()},
+}
+_SOLVERS = {"cp-sat": "ortools", "glop": "ortools", "highs": "scipy"}
+_DRIVERS = ("sqlalchemy", "python-calamine", "deltalake", "pyiceberg")
 
 
 @dataclass(frozen=True)
@@ -154,16 +162,21 @@ def events(subject: SessionState) -> Rows:
 def version(subject: SessionState) -> Rows:
     from importlib import metadata
 
-    def installed(distribution: str) -> str:
+    def installed(distribution: str) -> str | None:
         try:
             return metadata.version(distribution)
         except metadata.PackageNotFoundError:
-            return "unknown"
+            return None
 
-    parts = [("relix-engine", "engine"), ("relix-builtin", "function-library"), ("relix-embed", "facade")]
-    own = installed("relix-sql")
-    yield from ((name, kind, own) for name, kind in (*parts, *((name, "connector") for name in _CONNECTORS)))
-    yield from ((name, "driver", installed(name)) for name in _DRIVERS)
+    own = installed("relix-sql") or "unknown"
+    yield from (("relix-engine", "engine", own), ("relix-builtin", "function-library", own))
+    yield "relix-embed", "facade", own
+    yield from ((name, "connector", own) for name, needs in _CONNECTORS.items() if all(map(installed, needs)))
+    for plugin in metadata.entry_points(group="relix.connectors"):
+        yield plugin.name.lower(), "connector", plugin.dist.version if plugin.dist else "unknown"
+    drivers = [*(name for each in BACKENDS for name in each.drivers), *_DRIVERS]
+    for kind, distributions in (("solver", _SOLVERS), ("driver", dict(zip(drivers, drivers, strict=True)))):
+        yield from ((name, kind, found) for name, each in distributions.items() if (found := installed(each)))
 
 
 def uses(subject: SessionState) -> Rows:

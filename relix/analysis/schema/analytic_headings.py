@@ -196,13 +196,12 @@ def _pivot(pivot: Pivot, source: Heading) -> Heading:
 
 
 def _unpivot(unpivot: Unpivot, source: Heading) -> Heading:
-    if not unpivot.columns:
-        raise AnalysisError("UNPIVOT needs at least one column", unpivot.span)
     if unpivot.name.lower() == unpivot.value.lower():
         raise AnalysisError(f"UNPIVOT's two new columns are both called '{unpivot.name}'", unpivot.span)
     for name in unpivot.columns:
         column_type_of(name, source, unpivot.span)
     listed = {name.lower() for name in unpivot.columns}
-    rest = source.with_columns(column for column in source.columns if column.name.lower() not in listed)
+    kept = (column for column in source.columns if column.name.lower() not in listed)
+    rest = source.with_columns(kept) if listed else Heading()
     named = append_column(rest, Column(unpivot.name, STRING), unpivot.span)
     return append_column(named, Column(unpivot.value, ANY), unpivot.span)

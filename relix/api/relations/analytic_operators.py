@@ -83,8 +83,15 @@ class AnalyticOperators(Operators):
         return self._derive(lambda t: a.Pivot(t, given.name(value), given.name(key), given.names(keys)))
 
     def unpivot(self, columns: Names, name: str, value: str) -> Self:
-        """A row for each of `columns`: its name in the column `name`, and its value in `value`."""
-        return self._derive(lambda t: a.Unpivot(t, given.names(columns), given.name(name), given.name(value)))
+        """A row for each of `columns`: its name in the column `name`, and its value in `value`. "*" is all of them."""
+        if not (listed := given.names(columns)):
+            raise AnalysisError("UNPIVOT needs at least one column")
+
+        def build(source: Rel) -> Rel:
+            takes_all = listed == ("*",) and heading_of(source).position("*") is None
+            return a.Unpivot(source, () if takes_all else listed, given.name(name), given.name(value))
+
+        return self._derive(build)
 
     def sample(self, probability: float | Decimal, seed: int | None = None) -> Self:
         """Keeps each row with this probability. With a `seed`, the same input gives the same rows."""

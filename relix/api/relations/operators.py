@@ -24,6 +24,7 @@ from relix.api.builders import arguments as given
 from relix.api.builders.arguments import Names, Value
 from relix.api.builders.expressions import Aggregation, Expression, Named, Ordering
 from relix.api.builders.grouping_sets import Key, Sets, group_key
+from relix.api.relations.summary import summarize
 from relix.errors import AnalysisError
 
 
@@ -137,6 +138,14 @@ class Operators(ABC):
             return a.TiedLimit(source.input, *cut, source.keys)
 
         return self._derive(build)
+
+    def head(self, n: int = 5) -> Self:
+        """λ: the first `n` rows."""
+        return self.limit(given.whole_number(n, "n"))
+
+    def describe(self) -> Self:
+        """A row for each column: its `column`, `type`, `nulls`, `distinct`, `min`, `max` and `mean`. It is one γ."""
+        return self._derive(summarize)
 
     def distinct(self) -> Self:
         """δ: the first of each group of same rows."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import importlib
 import itertools
 import json
@@ -19,13 +18,13 @@ import pyarrow as pa
 from relix.algebra.events import Listener
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
-from relix.algebra.values import display, escape_controls
+from relix.algebra.values import display
 from relix.analysis.model import Model
 from relix.analysis.schema.column_resolution import column_type_of
 from relix.api.builders import arguments as given
-from relix.api.results import table_text
 from relix.api.results.graphs import build_graph
 from relix.api.results.json_text import json_text
+from relix.api.results.notebook import Table
 from relix.api.results.rows import RowFactory
 from relix.api.results.streams import (
     Result,
@@ -74,8 +73,6 @@ class Outputs(ABC):
     ) -> Batches: ...
     @abstractmethod
     def schema(self) -> Heading: ...
-    @abstractmethod
-    def render(self) -> str: ...
     @abstractmethod
     def limit(self, count: int) -> Self: ...
     @abstractmethod
@@ -127,22 +124,9 @@ class Outputs(ABC):
         return self.to_batches().__arrow_c_stream__(requested_schema)
 
     def show(self, n: int = 20) -> None:
-        """Prints the first `n` rows as a table."""
+        """Shows the first `n` rows as a table: in HTML in a notebook, and printed elsewhere."""
         result = self.limit(given.whole_number(n, "n") + 1).run()
-        *lines, count = table_text.format_table(result.schema.names, result.rows[:n])
-        more = f"(the first {n} row{'s' * (n != 1)})"
-        print(*(line.rstrip() for line in lines), more if len(result.rows) > n else count, sep="\n")
-
-    def _repr_html_(self) -> str:
-        """For a notebook: the expression and the heading. It runs nothing."""
-        heading = self.schema()
-
-        def cells(tag: str, texts: list[str]) -> str:
-            return "".join(f"<{tag}>{html.escape(escape_controls(each))}</{tag}>" for each in texts)
-
-        names = cells("th", [*heading.names, *["…"] * heading.open])
-        types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
-        return f"{cells('pre', [self.render()])}<table><tr>{names}</tr><tr>{types}</tr></table>"
+        Table(result.schema, result.rows[:n], len(result.rows) if len(result.rows) <= n else None).show()
 
     def write_csv(
         self,

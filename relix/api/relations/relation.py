@@ -22,7 +22,8 @@ from relix.api.builders.expressions import count
 from relix.api.relations.analytic_operators import AnalyticOperators
 from relix.api.relations.engine_operators import EngineOperators
 from relix.api.relations.explanations import Explanations
-from relix.api.relations.outputs import Outputs
+from relix.api.relations.outputs import Outputs, PathLike
+from relix.api.results.notebook import PlanText, relation_html
 from relix.api.results.provenance import Provenance, provenance_of
 from relix.api.results.rows import Row, RowFactory
 from relix.api.results.streams import Result, Stream, arrow_batches, arrow_schema, python_rows
@@ -32,6 +33,7 @@ from relix.errors import AnalysisError, expect
 from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
 from relix.operators.provenance.values import Semiring
+from relix.planning.explain.picture import Picture
 from relix.planning.explain.plan_tree import Plan
 from relix.rewrite.optimizer import optimize
 from relix.syntax.nesting_limit import check_nesting
@@ -93,6 +95,9 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
 
     def __repr__(self) -> str:
         return f"<Relation {render_truncated(self._node, 1000)}>"
+
+    def _repr_html_(self) -> str:
+        return relation_html(render_truncated(self._node, 1000), self.schema())
 
     # Type checkers must go on refusing what these only explain.
     if not TYPE_CHECKING:
@@ -183,11 +188,18 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
         if listener:
             for event in plan.events:
                 listener(event)
-        return plan.text()
+        return PlanText.of(plan)
 
     def explain_json(self) -> str:
         """The plan as JSON text."""
         return self.plan().json()
+
+    def draw(self, path: PathLike | None = None) -> Picture:
+        """The plan as a picture, in SVG, with what runs where in colour. It is also saved to `path`, if given."""
+        picture = self.plan().draw()
+        if path is not None:
+            picture.save(path)
+        return picture
 
     def _start(
         self,

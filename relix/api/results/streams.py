@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
+from relix.api.results.notebook import Table
 from relix.api.results.rows import Row, RowFactory
 from relix.errors import QueryExecutionError
 from relix.execution.output import arrow_batch, arrow_type, python_values, with_json_marked
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 # Python objects are made this many rows at a time, however large a source's batch is.
 _ROWS_PER_SLICE = 8192
+_ROWS_DISPLAYED = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,15 @@ class Result:
     rows: list[Row]
     schema: Heading
     events: tuple[Event, ...]
+
+    def _table(self) -> Table:
+        return Table(self.schema, self.rows[:_ROWS_DISPLAYED], len(self.rows))
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self._table()))
 
 
 class Stream(Generic[T]):

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING
+from relix.errors import QueryExecutionError
 from relix.lowering.functions.family import Family
-from relix.lowering.representation import unify
+from relix.lowering.representation import require_computable, unify
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.display import display, quote_value
@@ -16,9 +17,11 @@ from relix.lowering.scalars.guards import describe_value, fail_if, fail_unless_n
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after
 from relix.lowering.scalars.widths import TOO_WIDE
 from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import MAX_DIGITS, MapOf, Plain, StructOf, exact, is_number
+from relix_dialects.stored import Json
+from relix_dialects.types import KINDS, MAX_DIGITS, MapOf, Plain, StructOf, exact, is_number
 
 FAMILY = Family("conversion")
 define = FAMILY.define
@@ -41,6 +44,17 @@ def _is_numeric(context: ScalarContext, value: Expr) -> Expr:
 
     outcome = convert(dispatch(context, [value], of_known_kind), Plain.BOOLEAN)
     return sql.coalesce(Plain.BOOLEAN, outcome, sql.literal(False))
+
+
+@define("OfType", [ANY, STRING], returns=ANY, category="typecheck", takes_null=True)
+def _of_type(context: ScalarContext, value: Expr, name: Expr) -> Expr:
+    kind = str(sql.constant_of(name)).lower() if sql.is_literal(name) else None
+    if kind not in KINDS:
+        raise QueryExecutionError(f"OfType takes a type's name as a constant string, one of {', '.join(KINDS)}")
+    require_computable(type_of(value))
+    if isinstance(type_of(value), Json):
+        raise Declined("the types in JSON are only known here")
+    return narrow_to_kind(value, kind)
 
 
 def require_not_null(name: str, result: Expr) -> Expr:

@@ -127,8 +127,9 @@ def unpivot(context: Context, node: Unpivot, builder: SelectBuilder, heading: He
     builder = (
         number_rows(context, builder)[0] if builder.order and not builder.natural else ensure_plain(context, builder)
     )
-    values, type_ = to_common_type(context, [builder.named(name) for name in node.columns])
-    names = sql.call(Op.ARRAY, ListOf(Plain.STRING), *map(sql.literal, node.columns))
+    columns = node.columns or builder.heading.names
+    values, type_ = to_common_type(context, [builder.named(name) for name in columns])
+    names = sql.call(Op.ARRAY, ListOf(Plain.STRING), *map(sql.literal, columns))
     kept = [builder.named(name) for name in heading.names[:-2]]
     rest = builder.but(heading=Heading(heading.columns[:-2]), values=tuple(kept), hidden={})
     rest, elements, _ = explode(context, rest, [names, sql.call(Op.ARRAY, ListOf(type_), *values)])

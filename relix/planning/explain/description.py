@@ -9,10 +9,12 @@ from relix.algebra.events import Event
 from relix.algebra.node import postorder
 from relix.algebra.operators.in_engine import InEngine, Loop, Recur
 from relix.algebra.relations import Compose, Join, JoinKind, Name, NaturalJoin, SetKind, SetOperation, TableCall
+from relix.algebra.symbols import ConnectionTable
 from relix.analysis.labels import label_of
 from relix.planning.explain.details import detail_of
 from relix.planning.explain.in_engine_lines import in_engine_line, is_single_pair
 from relix.planning.explain.lines import Line, join_line, line_of, set_line, simple_line
+from relix.planning.explain.picture import DUCKDB, PYTHON, Place
 from relix.planning.explain.plan_tree import Estimates, ExplainNode, Plan
 from relix.planning.plan.cardinality import Estimator, equated_columns
 from relix.planning.plan.executable import ExecutablePlan, Note, PushedScan
@@ -50,6 +52,13 @@ class Description:
         self._events: list[Event] = []
         self._nodes: dict[PlanNode, ExplainNode] = {}
         self._spools: dict[PlanNode, int] = {}
+        # The parts of the loops whose rounds run in Spark.
+        self._remote_loops = {
+            each: table.connection
+            for loop, table in plan.temporary_tables.by_plan_node.items()
+            if not table.is_sent
+            for each in postorder(loop, plan.local_inputs)
+        }
 
     def of(self, root: PlanNode) -> Plan:
         separate_inputs = self._plan.separate_inputs
@@ -155,9 +164,26 @@ class Description:
         is_operator = plan_node not in self._plan.pushdown.scans and line.op not in ("Spool", "Send", "Rounds")
         notes = tuple(note.text for note in _notes_on(plan_node, self._plan)) if is_operator else ()
         detail = partial(detail_of, plan_node, line.op) if is_operator else str
-        node = ExplainNode(line.op, line.label, plan_node.heading, tuple(children), line.fields, reason, notes, detail)
+        place = self._place(plan_node, line.op)
+        node = ExplainNode(
+            line.op, line.label, plan_node.heading, tuple(children), line.fields, reason, notes, detail, place
+        )
         self._sizes[node] = self._rows(plan_node)
         return node
+
+    def _place(self, plan_node: PlanNode, op: str) -> Place:
+        plan, table = self._plan, plan_node.table
+        if op in ("Send", "Rounds"):
+            connection = plan.temporary_tables.by_plan_node[plan_node].connection
+        elif op != "Spool" and (scan := plan.pushdown.scans.get(plan_node)):
+            connection = scan.connection
+        elif plan_node in self._remote_loops:
+            connection = self._remote_loops[plan_node]
+        elif isinstance(table, ConnectionTable):
+            connection = table.connection
+        else:
+            return PYTHON if op != "Spool" and isinstance(plan_node.node, InEngine) else DUCKDB
+        return Place(connection.kind, connection.name)
 
     def _report(self, code: str, description: str) -> None:
         self._events.append(Event("PLAN", code, description, self._target))

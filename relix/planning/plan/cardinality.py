@@ -134,7 +134,8 @@ def _rows(plan_node: PlanNode, sizes: list[float], distinct: list[float | None])
         case ForAll() | Divide() | Downsample() | Pivot() | Tree() | Cover() | Optimize(allocation=None):
             return size * _OTHER
         case Unpivot():
-            return size * len(node.columns)
+            source = plan_node.inputs[0].heading
+            return size * len(node.columns or source.columns) if node.columns or not source.open else None
         case Unnest() | Lateral():
             return None
         case SetOperation():

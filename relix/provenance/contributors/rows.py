@@ -18,6 +18,7 @@ from relix.analysis.schema.analytic_headings import bucket_seconds
 from relix.analysis.schema.grouping_keys import expand_grouping_sets
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.scalar_types import type_of
+from relix.errors import AnalysisError
 from relix.planning.plan.calls import built_in
 from relix.provenance.columns import columns_read, fresh_names, made_columns, named, split_ref, with_bare_names
 from relix.provenance.contributors.steps import (
@@ -70,6 +71,11 @@ def expand(walker: Walker, operator: r.Unnest | a.Unpivot | e.Solve, wanted: Sel
     if isinstance(operator, e.Solve) and operator.per:
         yield from whole_groups(operator, wanted, operator.per)
         return
+    if isinstance(operator, a.Unpivot) and not operator.columns:
+        if heading_of(operator.input).open:
+            problem = "contributors cannot go through UNPIVOT (*) of schema-on-read rows"
+            raise AnalysisError(problem, operator.span, "choose their columns with π")
+        operator = operator.replace(columns=heading_of(operator.input).names)
     if not isinstance(operator, r.Unnest) and (step := pass_down(walker, operator, wanted)):
         yield step
         return

@@ -1,6 +1,7 @@
 """Clause templates: an operator's text and label, from the `syntax` that its node declares.
 
 `{field}` is written as its type asks; a string is a column's name, unless marked `:alias`, `:word` or `:string`.
+An empty list that is marked `:star` is written as `*`.
 A part in `[…]` is left out if its field is None, false or empty. A flag has no text of its own.
 """
 
@@ -49,6 +50,8 @@ def _write(value: object, mark: str, order_text: _OrderText) -> Piece:
             return frame_text(value)
         case tuple() if value and isinstance(value[0], SortKey):
             return order_text(value)
+        case tuple() if mark == "star":
+            return _write(value, "", order_text) if value else "*"
         case tuple():
             return join_pieces([_write(each, mark, order_text) for each in value])
     return format(value, "f" if isinstance(value, Decimal) else "")

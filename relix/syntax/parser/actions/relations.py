@@ -242,6 +242,10 @@ def unpivot(span: Span, columns: Names, name: str, value: str, source: Rel) -> R
     return a.Unpivot(source, columns, name, value, span=span)
 
 
+def unpivot_all(span: Span, name: str, value: str, source: Rel) -> Rel:
+    return a.Unpivot(source, (), name, value, span=span)
+
+
 def sample(span: Span, probability: Literal, seed: int | None, source: Rel) -> Rel:
     assert isinstance(probability.value, Decimal)
     return a.Sample(source, probability.value, seed, span=span)

@@ -1,0 +1,127 @@
+"""What a notebook shows for rows, a relation and a plan's text. Colours are the page's, so any theme suits."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from relix.algebra.heading import Heading
+from relix.algebra.types import NUMBER
+from relix.algebra.values import display
+from relix.analysis.introspection.markup import NO_MATH, escape_markup
+from relix.api.results.table_text import format_table
+from relix.planning.explain.plan_tree import Plan
+
+_LONGEST_CELL, _LONGEST_TYPE = 120, 40
+_FAINT = "opacity:.6;font-weight:normal"
+_CELL = "padding:.25em .7em;vertical-align:top;white-space:pre"
+_RULE = "border-bottom:1px solid #8888"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first rows of a result. `total` is the number of all its rows, or None if there are more, uncounted."""
+
+    heading: Heading
+    rows: Sequence[Sequence[object]]
+    total: int | None
+
+    @property
+    def _count(self) -> str:
+        shown = len(self.rows)
+        count = shown if self.total is None else self.total
+        which = "the first " if self.total is None else f"the first {shown} of " if shown < count else ""
+        return f"{which}{count:,} row{'s' * (count != 1)}"
+
+    def __repr__(self) -> str:
+        *lines, _ = format_table(self.heading.names, self.rows)
+        return "\n".join([*(line.rstrip() for line in lines), f"({self._count})"])
+
+    def _repr_html_(self) -> str:
+        return _block(_table(self.heading, self.rows) + _remark(self._count))
+
+    def show(self) -> None:
+        """Displays the table under IPython, whose front end picks HTML or text, and prints it elsewhere."""
+        ipython = sys.modules.get("IPython")
+        if ipython and ipython.get_ipython():
+            ipython.display.display(self)
+        else:
+            print(self)
+
+
+class PlanText(str):
+    """A plan as text, which a notebook displays as its picture."""
+
+    plan: Plan
+
+    @classmethod
+    def of(cls, plan: Plan) -> PlanText:
+        text = cls(plan.text())
+        text.plan = plan
+        return text
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (str(self),)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.rstrip("\n"))
+
+    def _repr_html_(self) -> str:
+        lines = "\n".join(map(escape_markup, self.splitlines()))
+        text = f'<pre style="white-space:pre;overflow-x:auto">{lines}</pre>'
+        return _block(f"{self.plan.draw().svg}<details><summary>The plan as text</summary>{text}</details>")
+
+
+def relation_html(expression: str, heading: Heading) -> str:
+    more = "Schema-on-read: the rows name their own columns. " * heading.open
+    return _block(
+        f'<pre style="white-space:pre-wrap;margin:0 0 .5em">{escape_markup(expression)}</pre>'
+        + _table(heading, ())
+        + _remark(f"{more}Nothing has run yet: show() gives the first rows.")
+    )
+
+
+def _block(content: str) -> str:
+    return f'<div class="{NO_MATH}" style="overflow-x:auto">{content}</div>'
+
+
+def _remark(text: str) -> str:
+    return f'<div style="{_FAINT};font-size:.85em;margin:.3em 0">{text}</div>'
+
+
+def _table(heading: Heading, rows: Sequence[Sequence[object]]) -> str:
+    if not heading.columns:
+        return ""
+    sides = [
+        "right" if column.type is NUMBER or _holds_only_numbers([row[position] for row in rows]) else "left"
+        for position, column in enumerate(heading.columns)
+    ]
+    head = "".join(
+        f'<th style="{_CELL};{_RULE};text-align:{side}">{_shortened(column.name, _LONGEST_CELL)}<br>'
+        f'<small style="{_FAINT}">{_shortened(str(column.type), _LONGEST_TYPE)}</small></th>'
+        for column, side in zip(heading.columns, sides, strict=True)
+    )
+    body = "".join(f"<tr>{''.join(map(_cell, row, sides))}</tr>" for row in rows)
+    style = "border-collapse:collapse;table-layout:auto;margin:0;font-variant-numeric:tabular-nums"
+    return f'<table style="{style}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float, Decimal)
+
+
+def _holds_only_numbers(values: Sequence[object]) -> bool:
+    return {_is_number(each) for each in values if each is not None} == {True}
+
+
+def _cell(value: object, side: str) -> str:
+    text = f'<i style="{_FAINT}">NULL</i>' if value is None else _shortened(display(value), _LONGEST_CELL)
+    font = ";font-family:monospace" * isinstance(value, list | dict | bytes)
+    return f'<td style="{_CELL};text-align:{"right" if _is_number(value) else side}{font}">{text}</td>'
+
+
+def _shortened(text: str, length: int) -> str:
+    return escape_markup(text if len(text) <= length else text[: length - 1] + "…")
