@@ -1,9 +1,9 @@
 """definitions(), the IR report, render_json() and the relix.* relations."""
 
 import json
-from importlib import metadata
 import sqlite3
 from contextlib import closing
+from importlib import metadata
 
 import pytest
 

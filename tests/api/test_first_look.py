@@ -97,10 +97,13 @@ def test_describe_of_many_columns_agrees_with_duckdb(db):
 
 
 def test_a_database_describes_its_table_in_one_query(db, postgres_db):
-    execute(postgres_db, """
+    execute(
+        postgres_db,
+        """
         CREATE TABLE t (id int, amount numeric(8, 2), note text, day date);
         INSERT INTO t VALUES (1, 2.5, 'a', '2024-01-01'), (2, NULL, 'B', NULL), (4, 3.5, 'a', '2024-03-01');
-    """)
+    """,
+    )
     result = db.connection("d", postgres_db).relation("d.t").describe().run()
     assert [event.rows for event in result.events if event.code == "SCAN"] == [1]
     assert result.rows == [
