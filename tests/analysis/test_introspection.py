@@ -163,7 +163,7 @@ def test_every_entry_of_the_catalog_runs_with_its_heading(shop):
     for name, kind, _, code in entries:
         result = shop.relation(f"{name}('Bins')" if kind == "TVF" else name).run()
         assert result.schema.code == code
-    components = rows(shop, "relix.version")
+    components = [tuple(row) for row in shop.relation("relix.version").to_list()]
     assert [kind for _, kind, _ in components[:3]] == ["engine", "function-library", "facade"]
     assert {("http", "connector"), ("cp-sat", "solver"), ("pymysql", "driver")} <= {each[:2] for each in components}
     assert ("duckdb", "driver", metadata.version("duckdb")) in components

@@ -126,7 +126,7 @@ def test_show_and_the_notebook_view_keep_text_as_text(db, capsys):
     db.table("T", {"a": ["\x1b[2J", "b", "c"], "n": [1, 20, 3]}).show(2)
     assert capsys.readouterr().out == " a        n\n ───────  ──\n \\x1b[2J   1\n b        20\n(the first 2 rows)\n"
     view = db.source("S", {"<b>": "STRING"}, pytest.fail).select('`<b>` = "<script>"')._repr_html_()
-    assert "<th>&lt;b&gt;</th>" in view and "<script>" not in view
+    assert ">&lt;b&gt;<br>" in view and "<script>" not in view
 
 
 def test_an_int_field_takes_a_long_whole_decimal(db):

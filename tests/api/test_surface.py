@@ -21,7 +21,7 @@ FIXED = {
         iterate window top sessionize downsample pivot unpivot tree sample sample_reservoir solve optimize cover
         label node model schema render render_json optimized as_written events rewrites explain explain_json plan
         to_list stream run count scalar to_arrow to_batches to_pandas to_polars __arrow_c_stream__ write_csv
-        write_parquet write_json write_xlsx write_table to_networkx provenance show""",
+        write_parquet write_json write_xlsx write_table to_networkx provenance show columns head describe draw""",
     relix.Expression: "alias is_null is_not_null is_distinct_from is_in like cast sum avg count min max",
     relix.Model: "ir",
     relix.CatalogSnapshot: "save load",

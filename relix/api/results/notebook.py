@@ -15,9 +15,10 @@ from relix.analysis.introspection.markup import NO_MATH, escape_markup
 from relix.api.results.table_text import format_table
 from relix.planning.explain.plan_tree import Plan
 
-_LONGEST_CELL, _LONGEST_TYPE = 120, 40
+_LONGEST_CELL, _LONGEST_TYPE, _LONGEST_UNWRAPPED = 200, 40, 40
 _FAINT = "opacity:.6;font-weight:normal"
 _CELL = "padding:.25em .7em;vertical-align:top;white-space:pre"
+_WRAPPED = f"width:{_LONGEST_UNWRAPPED}ch;white-space:pre-wrap;overflow-wrap:anywhere"
 _RULE = "border-bottom:1px solid #8888"
 
 
@@ -78,7 +79,7 @@ class PlanText(str):
 def relation_html(expression: str, heading: Heading) -> str:
     more = "Schema-on-read: the rows name their own columns. " * heading.open
     return _block(
-        f'<pre style="white-space:pre-wrap;margin:0 0 .5em">{escape_markup(expression)}</pre>'
+        f'<pre style="white-space:pre-wrap;word-break:normal;margin:0 0 .5em">{escape_markup(expression)}</pre>'
         + _table(heading, ())
         + _remark(f"{more}Nothing has run yet: show() gives the first rows.")
     )
@@ -109,18 +110,17 @@ def _table(heading: Heading, rows: Sequence[Sequence[object]]) -> str:
     return f'<table style="{style}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
 
 
-def _is_number(value: object) -> bool:
-    return type(value) in (int, float, Decimal)
-
-
 def _holds_only_numbers(values: Sequence[object]) -> bool:
-    return {_is_number(each) for each in values if each is not None} == {True}
+    return {type(each) in (int, float, Decimal) for each in values if each is not None} == {True}
 
 
 def _cell(value: object, side: str) -> str:
-    text = f'<i style="{_FAINT}">NULL</i>' if value is None else _shortened(display(value), _LONGEST_CELL)
+    text = display(value)
+    content = f'<i style="{_FAINT}">{text}</i>' if value is None else _shortened(text, _LONGEST_CELL)
+    if len(text) > _LONGEST_UNWRAPPED:
+        content = f'<div style="{_WRAPPED}">{content}</div>'
     font = ";font-family:monospace" * isinstance(value, list | dict | bytes)
-    return f'<td style="{_CELL};text-align:{"right" if _is_number(value) else side}{font}">{text}</td>'
+    return f'<td style="{_CELL};text-align:{side}{font}">{content}</td>'
 
 
 def _shortened(text: str, length: int) -> str:
