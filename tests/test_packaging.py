@@ -36,7 +36,7 @@ def run(*command, cwd):
 def repository(tmp_path_factory):
     """A git repository of the working tree as it is now."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in ("relix", "dialects", "federation"):
+    for name in ("relix", "dialects", "federation", "docs"):
         shutil.copytree(CHECKOUT / name, folder / name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(CHECKOUT / name, folder)
@@ -71,6 +71,7 @@ def test_an_installed_copy_runs_a_script(requirement, repository, tmp_path):
     (tmp_path / "prices.csv").write_text("price\n0.1\n0.2\n")
     (tmp_path / "total.relix").write_text(SCRIPT, encoding="utf-8")
     assert "0.3" in run(environment / "bin" / "relix", "total.relix", cwd=tmp_path).split()
+    assert "MINIMIZE" in run(environment / "bin" / "relix", "doc", "trace", cwd=tmp_path)
     origins = run(python, "-c", WHERE_IT_IS_IMPORTED_FROM, cwd=tmp_path).splitlines()
     assert [Path(origin).parents[1] for origin in origins] == [packages] * 3
     assert all(Path(origin).with_name("py.typed").exists() for origin in origins)

@@ -16,6 +16,7 @@ from relix.algebra.values import escape_controls
 from relix.cli import about, explanations, options, reports
 from relix.cli.failures import BAD_SCRIPT, CHECK_FAILED
 from relix.cli.formats import FORMATS, OutputFormat
+from relix.cli.help_pages import Commands
 from relix.cli.options import Settings, with_settings
 from relix.cli.printing import print_events, print_rows
 from relix.cli.scripts import LoadedScript, is_statements, load_script, open_sessions, read_text, script_files
@@ -27,25 +28,33 @@ from relix_federation.files.writing import formulas
 from relix_federation.files.writing.atomic_replace import replace_atomically
 
 _VIEWS = {
-    "exec": "Print the rows, beside any other view.",
-    "ir": "Print the IR report.",
-    "optimize": "Print the optimiser's report.",
+    "exec": "Print the rows too.",
+    "ir": "Print the names that the script declares, and their trees.",
+    "optimize": "Print the rewrites that were applied.",
     "explain": "Print each query's rewrites and the plan that would run.",
-    "bundle": "Print the JSON bundle.",
-    "provenance": "Print the rows with their provenance.",
+    "bundle": "Print the diagnostics, trees, rewrites and plans as JSON.",
+    "provenance": "Print each row with how it was derived.",
 }
 
 
 @click.group(
-    commands=about.COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    cls=Commands,
+    commands=about.COMMANDS,
+    options_metavar="",
+    subcommand_metavar="[COMMAND] [OPTIONS] [SCRIPT]...",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    epilog="`relix help COMMAND` lists a command's options. To learn the language, start with `relix doc tutorial`.",
 )
 def commands() -> None:
-    """Runs Relix scripts. Without a command it is `run`; `relix help run` lists the options.
+    """Relix queries files and databases together, in relational algebra or in SQL.
+
+    Without a command it runs a script, or the query of -e or --sql, and prints the rows:
 
     \b
-      relix report.relix
       relix -i Sales=sales.csv -e 'GROUP item, SUM(price) (Sales)'
       relix -i Sales=sales.csv --sql 'SELECT item, sum(price) FROM Sales GROUP BY item'
+      relix report.relix -o csv
+      relix repl -i Sales=sales.csv
     """
 
 
@@ -68,17 +77,20 @@ def _view_flags(command: Any) -> Any:
     "-f",
     "--output",
     type=click.Choice(FORMATS, case_sensitive=False),
-    help="By default $RELIX_OUTPUT; or table on a terminal, and tsv in a pipe.",
+    metavar="FORMAT",
+    help=f"One of {', '.join(FORMATS)}. By default $RELIX_OUTPUT; or table on a terminal, and tsv in a pipe.",
 )
 @click.option("--no-header", is_flag=True, help="Print only the rows.")
-@click.option("--null", metavar="STRING", help="The text for NULL.")
+@click.option("--null", metavar="STRING", help="Print this for NULL.")
 @click.option(
     "--formulas",
     type=click.Choice(formulas.CHOICES),
     default="refuse",
     help="What csv and tsv do with text that a spreadsheet would run; by default they refuse it.",
 )
-@click.option("--color", type=click.Choice(("auto", "always", "never")), default="auto", help="For tables.")
+@click.option(
+    "--color", type=click.Choice(("auto", "always", "never")), default="auto", help="Whether a table's header is bold."
+)
 @options.one_query
 @click.option("--all", "every", is_flag=True, help="Print every query, in ndjson too.")
 @click.option("--fail-empty", is_flag=True, help="Exit with 1 if no query has a row.")
@@ -88,20 +100,32 @@ def _view_flags(command: Any) -> Any:
 @click.option(
     "--mode",
     type=click.Choice(("create", "append", "replace", "upsert", "sync", "replace_partitions")),
-    help="For --into; by default create for a table, and replace for a folder.",
+    metavar="MODE",
+    help="One of create, append, replace, upsert, sync and replace_partitions. "
+    "By default create for a table, and replace for a folder.",
 )
 @click.option("--keys", multiple=True, metavar="A,B", help="The columns by which an upsert or a sync matches rows.")
-@click.option("--partition-by", multiple=True, metavar="A,B", help="For --into a folder or a Delta table.")
+@click.option("--partition-by", multiple=True, metavar="A,B", help="The columns that split a folder or a Delta table.")
 @click.option("--where", metavar="CONDITION", help="The rows that a sync is confined to.")
 @click.option("--allow-delete-all", is_flag=True, help="Let a sync delete every row.")
 @click.option("--evolve", is_flag=True, help="Add the columns that the table lacks, and widen narrow ones.")
-@click.option("--trace", is_flag=True, help="Print the events on standard error; or with --trace=FILE, to a file.")
+@click.option(
+    "--trace", is_flag=True, help="Print each step of the run on standard error; or with --trace=FILE, to a file."
+)
 @click.option("--trace-file", hidden=True)
 @_view_flags
 @options.semiring
 @options.weight
 def run(settings: Settings, output: str | None, label: str | None, every: bool, **flags: Any) -> int:
-    """Run the queries, and print their rows."""
+    """Run a script or a query, and print its rows. This is the default command.
+
+    The script is a .relix or .sql file, the text of -e or --sql, or standard input.
+
+    \b
+      relix report.relix
+      relix -i Sales=sales.csv -e 'TOP 3 price DESC (Sales)' -o json
+      relix -i Sales=sales.csv --sql 'SELECT * FROM Sales' --into sales.parquet
+    """
     terminal = Terminal(settings.quiet, flags["line_buffered"])
     views = {name for name in _VIEWS if flags[name]}
     if flags["into"]:
@@ -110,9 +134,8 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
         return _load(settings, terminal, label, flags)
     if any(flags[name] for name in ("mode", "keys", "partition_by", "evolve", "where", "allow_delete_all")):
         raise click.UsageError("--mode, --keys, --partition-by, --evolve, --where and --allow-delete-all need --into")
-    layout = OutputFormat(
-        _format(output, bool(views), terminal), not flags["no_header"], flags["null"], every, flags["formulas"]
-    )
+    format = _format(output, bool(views), terminal)
+    layout = OutputFormat(format, not flags["no_header"], flags["null"], every, flags["formulas"], terminal.width)
     if every and (label or layout.format in ("csv", "tsv", "json")):
         raise click.UsageError("--all needs -o table, markdown or ndjson, and no --query")
     if layout.format != "table" and "exec" in views:
@@ -146,6 +169,9 @@ def diff(settings: Settings, old: str, new: str, keys: tuple[str, ...]) -> int:
     """Count the rows that differ between OLD and NEW, and exit with 1 if there are any.
 
     Each is a data file or an expression, over what the scripts, -e and --catalog declare.
+
+    \b
+      relix diff monday.csv tuesday.csv --keys id
     """
     from relix.cli.diffs import summarize_diff
 
@@ -256,7 +282,7 @@ def trace(settings: Settings, label: str | None) -> None:
 @commands.command()
 @with_settings
 def ir(settings: Settings) -> None:
-    """Print the symbols and the trees of a script."""
+    """Print the names that a script declares, and their trees."""
     terminal = Terminal(settings.quiet)
     with _scripts(settings, terminal) as scripts:
         terminal.write(line for each in scripts for line in reports.ir(each))
@@ -281,11 +307,13 @@ def bundle(settings: Settings) -> int:
 @options.semiring
 @options.weight
 @options.one_query
-@click.option("-o", "-f", "--output", type=click.Choice(("table", "json"), case_sensitive=False))
+@click.option(
+    "-o", "-f", "--output", type=click.Choice(("table", "json"), case_sensitive=False), help="JSON in a pipe."
+)
 def provenance(
     settings: Settings, semiring: str | None, weight: str | None, label: str | None, output: str | None
 ) -> None:
-    """Print each row with how it was derived."""
+    """Print each row with how it was derived: by default, in how many ways."""
     terminal = Terminal(settings.quiet)
     as_json = output == "json" if output else not terminal.is_tty
     with _scripts(settings, terminal) as scripts:
@@ -299,7 +327,11 @@ def provenance(
 @options.one_query
 @click.option("--where", metavar="CONDITION", help="Only for the result rows that pass it.")
 def contributors(settings: Settings, label: str | None, where: str | None) -> None:
-    """Print the source rows that went into the result."""
+    """Print the source rows that went into the result.
+
+    \b
+      relix contributors report.relix --where 'region = "north"'
+    """
     _explain_each(settings, label, lambda query: explanations.contributors(query, where))
 
 
@@ -308,7 +340,11 @@ def contributors(settings: Settings, label: str | None, where: str | None) -> No
 @options.one_query
 @click.option("--where", metavar="CONDITION", required=True, help="What the missing row would pass.")
 def why_not(settings: Settings, label: str | None, where: str) -> None:
-    """Say where the rows that could have given a missing one were dropped."""
+    """Say why a row is missing: which operator dropped the rows that could have given it.
+
+    \b
+      relix why-not report.relix --where 'region = "north"'
+    """
     _explain_each(settings, label, lambda query: explanations.why_not(query, where))
 
 
@@ -316,7 +352,7 @@ def why_not(settings: Settings, label: str | None, where: str) -> None:
 @with_settings
 @options.one_query
 def lineage(settings: Settings, label: str | None) -> None:
-    """Print the source columns of each column, and run nothing."""
+    """Print the source columns that each column is computed from."""
     _explain_each(settings, label, explanations.lineage)
 
 
@@ -338,7 +374,7 @@ def _explain_each(settings: Settings, label: str | None, lines: Callable[[relix.
 @click.option("--check", is_flag=True, help="Name the files that would change, and exit with 1 if there is one.")
 @options.in_folder
 def fmt(scripts: tuple[str, ...], expressions: tuple[str, ...], keywords: bool, write: bool, check: bool) -> int:
-    """Print scripts in their canonical form, with their comments."""
+    """Format scripts, keeping their comments."""
     terminal, changed = Terminal(), False
     if write and (check or expressions or not scripts or "-" in scripts):
         raise click.UsageError("-w needs files, and cannot go with --check")
@@ -366,7 +402,13 @@ def _replace(file: str, text: str) -> None:
 @commands.command()
 @with_settings
 def repl(settings: Settings) -> None:
-    """Start an interactive shell, after loading any scripts."""
+    """Start an interactive shell, for Relix and SQL.
+
+    It knows what a script, -i and --catalog declare. There, :help lists its commands.
+
+    \b
+      relix repl -i Sales=sales.csv
+    """
     from relix.cli.shell.prompt import run_shell
 
     run_shell(settings)

@@ -28,18 +28,23 @@ Values = Sequence[object]
 
 @dataclass(frozen=True)
 class OutputFormat:
-    """An output format. `null` overrides its text for NULL. With `labelled`, each JSON object names its query."""
+    """An output format. `null` overrides its text for NULL. With `labelled`, each JSON object names its query.
+
+    A table with a `width` fits that many of a terminal's columns. `wider` says how to see those that it leaves out.
+    """
 
     format: str
     header: bool = True
     null: str | None = None
     labelled: bool = False
     formulas: Formulas = "refuse"
+    width: int | None = None
+    wider: str = "-o markdown"
 
     def lines(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
         match self.format:
             case "table":
-                return self._table(label, names, rows)
+                return self.table(label, names, rows)
             case "csv":
                 return self._csv(names, rows)
             case "tsv":
@@ -54,9 +59,23 @@ class OutputFormat:
         )
         return objects if self.format == "ndjson" else _array(objects)
 
-    def _table(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
-        lines = list(format_table(names, [[self.null if value is None else value for value in row] for row in rows]))
-        yield from [title(label), *lines] if self.header else lines[2:-1]
+    def table(self, label: str, names: Sequence[str], rows: Iterable[Values], more: str | None = None) -> Iterator[str]:
+        """The rows as a table. If they are only the first, `more` says how to see the others."""
+        shown = [[self.null if value is None else value for value in row] for row in rows]
+        left_out: Sequence[str] = ()
+        if self.width is None:
+            *lines, _ = format_table(names, shown)
+        else:
+            from relix.cli.fitted_table import cut, fit_table
+
+            lines, left_out = fit_table(names, shown, self.width)
+        count = f"{len(shown)} row{'s' * (len(shown) != 1)}"
+        footer = [f"(the first {count}; {more})" if more else f"({count})"] * self.header
+        if self.width and left_out:
+            note = f"({len(left_out)} of {len(names)} columns left out; {self.wider} shows "
+            footer.append(f"{note}{cut(escape_controls(', '.join(left_out)), max(self.width - len(note) - 1, 10))})")
+        yield from [title(label, min(self.width or WIDTH, WIDTH)), *lines] if self.header else lines[2:]
+        yield from footer
 
     def _csv(self, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
         """A field is quoted where CSV needs it, and where a reader would otherwise lose it or its row."""
@@ -109,8 +128,8 @@ class OutputFormat:
         yield ""
 
 
-def title(label: str) -> str:
-    return f"── {escape_controls(label)} ".ljust(WIDTH, "─")
+def title(label: str, width: int = WIDTH) -> str:
+    return f"── {escape_controls(label)} ".ljust(width, "─")
 
 
 def _csv_line(texts: Sequence[str | None], needs_quotes: re.Pattern[str], null: str) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import click
 
-from relix.cli import failures
+from relix.cli import failures, tab_completion
 from relix.cli.commands import commands
 from relix.cli.terminal import Terminal
 from relix.errors import RelixError, RelixWarning, did_you_mean
@@ -46,6 +46,9 @@ def _move_command_first(arguments: Sequence[str]) -> list[str]:
 
 
 def _run(arguments: Sequence[str]) -> int:
+    if instruction := os.environ.get(tab_completion.VARIABLE):
+        print(tab_completion.complete(instruction, commands, _move_command_first))
+        return 0
     # Click's own `main` would take over the closed pipe and Ctrl-C, with other exit codes.
     try:
         with (

@@ -92,27 +92,54 @@ in_folder = click.option(
     expose_value=False,
     help="Act as if started in this directory.",
 )
-one_query = click.option("--query", "label", metavar="NAME", help="Only the query of this name.")
-semiring = click.option("--semiring", metavar="NAME", help="The semiring of the provenance, such as counting.")
+one_query = click.option("--query", "label", metavar="NAME", help="Only the script's query of this name.")
+semiring = click.option("--semiring", metavar="NAME", help="What provenance computes, such as counting or lineage.")
 weight = click.option("--weight", metavar="COLUMN", help="The column that weighs each base row in the provenance.")
 
 _BUDGET: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _SHARED: list[Callable[[Any], Any]] = [
     click.argument("scripts", nargs=-1, metavar="[SCRIPT]..."),
     click.option(
-        "-e", "expressions", multiple=True, metavar="TEXT", help="Statements or an expression, as the script."
+        "-e", "expressions", multiple=True, metavar="TEXT", help="Run this Relix expression, or these statements."
     ),
-    click.option("--sql", multiple=True, metavar="TEXT", help="Queries in SQL. A script or -e then only declares."),
-    _pairs_option("-i", "--input", "inputs", metavar="NAME=[FORMAT:]FILE", help="Bind a relation to a file, or to -."),
+    click.option("--sql", multiple=True, metavar="TEXT", help="Run this SQL. A script or -e beside it only declares."),
     _pairs_option(
-        "--schema", "schemas", metavar="NAME=HEADING", help="The heading of an input, such as '{ id: NUMBER }'."
+        "-i",
+        "--input",
+        "inputs",
+        metavar="NAME=[FORMAT:]FILE",
+        help="Read a file as the relation NAME: csv, tsv, json, ndjson, parquet, xlsx and more. - is standard input.",
+    ),
+    _pairs_option(
+        "--schema", "schemas", metavar="NAME=HEADING", help="An input's columns and types, such as '{ id: NUMBER }'."
     ),
     _pairs_option("--options", "input_options", metavar="NAME=OPTIONS", help="An input's options, such as 'sheet: 2'."),
-    _pairs_option("-a", "--arg", "arguments", metavar="NAME=VALUE", help="The value of $NAME."),
-    _pairs_option("-D", "defines", metavar="NAME=VALUE", help="The value of ${NAME}."),
-    click.option("-P", "--profile", "--env", envvar="RELIX_PROFILE", metavar="NAME", help="The env file's profile."),
-    click.option("--catalog", "catalogs", multiple=True, metavar="FILE", help="Declarations to load first."),
-    click.option("--now", envvar="RELIX_NOW", metavar="INSTANT", callback=_parse_instant, help="Fix the clock."),
+    _pairs_option(
+        "-a", "--arg", "arguments", metavar="NAME=VALUE", help="The value of the parameter $NAME in a query."
+    ),
+    _pairs_option("-D", "defines", metavar="NAME=VALUE", help="The value of ${NAME} in a source or connection."),
+    click.option(
+        "-P",
+        "--profile",
+        "--env",
+        envvar="RELIX_PROFILE",
+        metavar="NAME",
+        help="Take each ${NAME} from this profile of .relix-env.json.",
+    ),
+    click.option(
+        "--catalog",
+        "catalogs",
+        multiple=True,
+        metavar="FILE",
+        help="Load a script of connections, sources and views first.",
+    ),
+    click.option(
+        "--now",
+        envvar="RELIX_NOW",
+        metavar="INSTANT",
+        callback=_parse_instant,
+        help="The time that NOW() gives, such as 2025-01-31T09:00:00Z.",
+    ),
     click.option("--max-fixpoint-rounds", **_BUDGET, help="The most rounds of a recursion."),
     click.option("--max-materialized-rows", **_BUDGET, help="The most rows that an operator holds."),
     click.option(

@@ -22,7 +22,7 @@ def print_rows(
 ) -> bool:
     """Runs a query and prints its rows. Returns whether there was a row."""
     label = query.label or ""
-    listener = _with_notes(listener, terminal)
+    listener = with_notes(listener, terminal)
     if layout.format == "table":
         result = query.run()
         for event in result.events:
@@ -42,7 +42,7 @@ def print_events(query: relix.Relation, terminal: Terminal) -> None:
             pass
 
 
-def _with_notes(listener: Listener | None, terminal: Terminal) -> Listener:
+def with_notes(listener: Listener | None, terminal: Terminal) -> Listener:
     """A listener that also tells the user, once for each operator, where a WHY stopped."""
     told = set()
 

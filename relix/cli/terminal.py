@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import logging
+import os
+import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+import click
 
 from relix.algebra.values import escape_controls
 from relix.api.logs import LOGGER
@@ -25,6 +29,19 @@ class Terminal:
         self.is_tty = sys.stdout.isatty()
         self.quiet = quiet
         self._flush = flush or self.is_tty
+
+    @property
+    def width(self) -> int | None:
+        """How many columns the terminal has now. None for a pipe."""
+        return shutil.get_terminal_size().columns if self.is_tty else None
+
+    def page(self, lines: Sequence[str]) -> None:
+        """Writes lines, through $PAGER if they would not fit on the terminal."""
+        if not self.is_tty or len(lines) < shutil.get_terminal_size().lines:
+            self.write(lines)
+            return
+        os.environ.setdefault("LESS", "-X")  # what was read stays on the screen
+        click.echo_via_pager("\n".join(lines))
 
     def write(self, lines: Iterable[str], bold: int = 0) -> None:
         """Writes lines to standard output, the first `bold` of them in bold."""

@@ -69,6 +69,9 @@ def test_the_shell_completes_names_and_keeps_no_password_in_its_history(tmp_path
         until("ly")
         type_(")\r")
         assert "9.5" in until("(2 rows)")
+        until("Time: ")
+        type_('source N from generator { name: "Naturals" }; query N;\r')
+        until("(the first 40 rows")
         until("relix>")
         type_(":quit\r")
         assert process.wait(60) == 0

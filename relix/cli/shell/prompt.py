@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import click
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from relix.cli import failures
 from relix.cli.options import Settings
 from relix.cli.scripts import Script, load_script, open_sessions, read_scripts
-from relix.cli.shell.commands import COMMANDS, Shell, is_complete
+from relix.cli.shell.commands import Shell, is_complete
+from relix.cli.shell.completion import ShellCompleter
+from relix.cli.shell.names import Names
 from relix.cli.terminal import Terminal
 from relix.errors import RelixError
 from relix.syntax.secrets import mask_secrets
+
+_GREETING = "Type Relix, or SQL that ends with ;. Tab completes a name. Try :tables and :help."
 
 
 class _HistoryWithoutSecrets(FileHistory):
@@ -39,25 +41,24 @@ def _history() -> History:
     return _HistoryWithoutSecrets(file)
 
 
-def _read_from_prompt(names: Callable[[], list[str]]) -> Iterator[str]:
+def _read_from_prompt(names: Names) -> Iterator[str]:
     keys = KeyBindings()
 
     @keys.add("enter")
     def run_or_continue(event: KeyPressEvent) -> None:
-        if is_complete(event.current_buffer.text):
+        if (menu := event.current_buffer.complete_state) and menu.current_completion:
+            event.current_buffer.apply_completion(menu.current_completion)
+        elif is_complete(event.current_buffer.text):
             event.current_buffer.validate_and_handle()
         else:
             event.current_buffer.newline()
-
-    def words() -> list[str]:
-        return [*names(), *(f":{name}" for name in COMMANDS)]
 
     prompt: PromptSession[str] = PromptSession(
         "relix> ",
         multiline=True,
         prompt_continuation="  ...> ",
         history=_history(),
-        completer=WordCompleter(words, ignore_case=True, pattern=re.compile(r"^[\w.]*(?::\Z)?")),
+        completer=ShellCompleter(names),
         complete_while_typing=False,
         key_bindings=keys,
     )
@@ -90,7 +91,7 @@ def run_shell(settings: Settings) -> None:
         load_script(script, session, settings, terminal)
         shell = Shell(session, settings, terminal)
         if sys.stdin.isatty() and not settings.quiet:
-            terminal.report("Type statements, an expression or SQL. Tab completes a name; :help lists the commands.")
+            terminal.report(_GREETING)
         for text in _read_from_prompt(shell.names) if sys.stdin.isatty() else _read_from_pipe():
             try:
                 if not shell.execute(text):
