@@ -21,6 +21,7 @@ from relix.errors import (
     QueryExecutionError,
     RelixError,
     RelixWarning,
+    TruncationWarning,
     UnboundedRelationError,
 )
 from relix.execution.catalog.snapshots import CatalogSnapshot
@@ -55,6 +56,7 @@ __all__ = [
     "Semiring",
     "Session",
     "Stream",
+    "TruncationWarning",
     "UnboundedRelationError",
     "WhyNot",
     "WriteCount",

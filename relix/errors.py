@@ -92,6 +92,10 @@ class RelixWarning(UserWarning):
     """A warning about something that is allowed, but is probably a mistake."""
 
 
+class TruncationWarning(RelixWarning):
+    """A sandbox has cut a result at its limit of output rows."""
+
+
 class UnboundedRelationError(RelixError):
     """An unbounded relation stands where all of its rows would be needed."""
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NoReturn
 
 from relix_dialects.operations import Op
@@ -63,6 +64,13 @@ class Dialect(ABC):
     def measured(self) -> Dialect:
         """The dialect for a retry, after a number did not fit. It declines what could overflow in the source."""
         return self
+
+    def without(self, operations: Iterable[type[Expr] | Op], reason: str) -> Dialect:
+        """This dialect, but that it declines these operations."""
+        narrowed = copy.copy(self)
+        withheld = {each: decline(reason) for each in operations if each in self.translations}
+        vars(narrowed)["translations"] = {**self.translations, **withheld}
+        return narrowed
 
     def translate(self, root: Expr, memo: Memo) -> Any:
         """The translation of a portable node, or Declined. Nodes in `memo` are not translated again."""

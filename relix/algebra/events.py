@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 # The code of the event that says where WHY or `provenance()` stopped short of the sources.
 UNTRACED = "UNTRACED"
+# And of the one that says that a sandbox has cut the result.
+TRUNCATED = "TRUNCATED"
 
 
 @dataclass(frozen=True)

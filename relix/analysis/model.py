@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NoReturn
@@ -13,7 +14,7 @@ from relix.algebra.events import Event
 from relix.algebra.operators.in_engine import Loop
 from relix.algebra.relations import Rel, TableDef, View
 from relix.algebra.statements import Declaration, Env, Namespace, Statement
-from relix.algebra.symbols import Connection, ConnectionTable, Function, SparkFile
+from relix.algebra.symbols import Connection, ConnectionTable, Function, SparkFile, Symbol
 from relix.analysis.binding.binder import N, bind_names
 from relix.analysis.binding.parameters import infer_parameter_types
 from relix.analysis.checks.errors import check
@@ -21,6 +22,7 @@ from relix.analysis.checks.lints import lint_expression, lint_headings, lint_sta
 from relix.analysis.declarations.environment import DescribedTables, Environment, ScopedResolver
 from relix.analysis.declarations.imports import Report
 from relix.analysis.declarations.namespaces import Scope
+from relix.analysis.declarations.sandbox import ALLOWED_STATEMENTS, Policy
 from relix.analysis.declarations.schema_drift import find_stale
 from relix.analysis.declarations.script import ScriptAnalysis
 from relix.analysis.declarations.sources import Catalog
@@ -60,6 +62,22 @@ class Model:
     def _environment(self) -> Environment:
         return self._system.subject.environment
 
+    @property
+    def policy(self) -> Policy | None:
+        """The rules of the sandbox, if this model is in one."""
+        return self._system.subject.policy
+
+    @property
+    def _scope(self) -> Scope:
+        return Scope(sandboxed=self.policy is not None)
+
+    def sandboxed(self) -> Model:
+        """This model as a sandbox: whatever is added to it or bound in it from now on is not trusted."""
+        model, environment = copy.copy(self), self._environment
+        policy = Policy.of(environment.symbol_table, environment.users, environment.statements)
+        model._system = SystemResolver(replace(self._system.subject, policy=policy))
+        return model
+
     def extend_with(self, statements: Sequence[Statement], base_dir: Path) -> tuple[Model, list[tuple[str, Rel]]]:
         """Returns this model with a script added, and the label and checked tree of each of its queries."""
         return self._analyse(statements, base_dir, _raise)
@@ -75,7 +93,9 @@ class Model:
     def refresh_for(self, *written: Rel) -> Model:
         """Returns this model with the sources and views that expressions reach bound to their current headings."""
         self._catalog.expire()
-        stale = find_stale([(each, Scope()) for each in written], lambda scope: self._names(scope, self._seen_tables))
+        stale = find_stale(
+            [(each, self._scope) for each in written], lambda scope: self._names(scope, self._seen_tables)
+        )
         if not stale:
             return self
         model, analysis = self._successor(_raise)
@@ -84,7 +104,7 @@ class Model:
 
     def bind(self, node: N) -> N:
         """Binds whatever is unbound in a relation or a scalar. A relation is checked too."""
-        names = self._names(Scope(), self._seen_tables)
+        names = self._names(self._scope, self._seen_tables)
         tree = bind_names(names.prepare(node), names)
         if isinstance(tree, Rel):
             heading_of(tree)
@@ -93,7 +113,7 @@ class Model:
 
     def bind_and_check(self, written: Rel) -> tuple[Rel, list[Diagnostic]]:
         """Binds an expression that a user wrote, and refuses its mistakes. Also returns its new warnings."""
-        names = self._names(Scope(), self._seen_tables)
+        names = self._names(self._scope, self._seen_tables)
         tree = bind_names(names.prepare(written), names)
         check(tree)
         infer_parameter_types(tree)
@@ -124,14 +144,18 @@ class Model:
 
     def statements(self) -> tuple[Statement, ...]:
         """The statements given, in order, without the queries and without declarations that were replaced since."""
-        in_force = {id(entry.declaration) for entry in self._environment.symbol_table}
+        entries = self._environment.symbol_table
+        in_force = {id(each.declaration) for each in entries if not self.policy or self.policy.exposes(each)}
         given = self._environment.statements
         kept = [each for each in given if id(each) in in_force or not isinstance(each, Declaration)]
         return tuple(dict.fromkeys(kept))
 
     def definitions(self) -> str:
-        """The statements as one script. What may be a secret becomes a `${NAME}` placeholder."""
-        statements = self.statements()
+        """The statements as one script. What may be a secret becomes a `${NAME}` placeholder.
+
+        A sandbox leaves out its sources, connections and imports.
+        """
+        statements = [each for each in self.statements() if not self.policy or type(each) in ALLOWED_STATEMENTS]
         # A script has one namespace and one env at most, at its start.
         opening = [next((each for each in statements if isinstance(each, kind)), None) for kind in (Namespace, Env)]
         rest = [without_secrets(each) for each in statements if not isinstance(each, Namespace | Env)]
@@ -149,9 +173,13 @@ class Model:
         """The connection that is declared under a name, or the one that stands in for it if it has fixtures."""
         if stand_in := self._catalog.fixtures.stand_ins.get(str(name).lower()):
             return stand_in
-        found = self._environment.symbols[self._names(Scope(), {}).connection_entry(str(name), None)]
+        found = self._environment.symbols[self._names(self._scope, {}).connection_entry(str(name), None)]
         assert isinstance(found, Connection)
         return found
+
+    def declared_symbols(self) -> list[Symbol]:
+        """The symbols of the declarations in force; in a sandbox, of those that its text can use."""
+        return list(self._system.subject.symbols.values())
 
     def connection_tables(self) -> list[ConnectionTable]:
         """Every table of a connection that a declaration, a query or a bound relation has named."""
@@ -172,11 +200,12 @@ class Model:
         """A copy of this model, and the analysis that changes it."""
         model, environment = copy.copy(self), self._environment.copy()
         model._system = SystemResolver(self._system.subject.with_environment(environment))
-        return model, ScriptAnalysis(environment, lambda scope: model._names(scope, environment.described), report)
+        names_in = partial(model._names, described=environment.described)
+        return model, ScriptAnalysis(environment, names_in, report, self.policy)
 
     def _names(self, scope: Scope, described: DescribedTables) -> ScopedResolver:
-        functions = self._system.subject.functions
-        return ScopedResolver(self._environment, scope, functions, self._system, self._catalog, described)
+        functions, policy = self._system.subject.functions, self.policy if scope.sandboxed else None
+        return ScopedResolver(self._environment, scope, functions, self._system, self._catalog, described, policy)
 
 
 def _sort_by_position(found: Iterable[Diagnostic]) -> list[Diagnostic]:

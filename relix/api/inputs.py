@@ -19,7 +19,6 @@ from relix.api.relations.outputs import PathLike
 from relix.api.relations.relation import Relation
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, did_you_mean, expect, path_text
-from relix.execution.catalog.source_errors import SourceUnavailable
 from relix.execution.catalog.user_connectors import heading_of_schema
 from relix.execution.scans.raw_sql import bind_parameters
 from relix.syntax.source_kinds import SOURCE_KINDS, SettingType
@@ -81,7 +80,8 @@ class Inputs(ABC):
 
         def run() -> Table:
             # Later queries compute on the rows, so none may be source text.
-            return table_from_result(name, relation.schema(), list(relation._start(takes_text=lambda *_: False)))
+            batches = relation._start(takes_text=lambda *_: False, whole="maxMaterializedRows")
+            return table_from_result(name, relation.schema(), list(batches))
 
         return self._declare_table(name, run)
 
@@ -143,6 +143,7 @@ class Inputs(ABC):
         if text == "":
             hint = 'for SQL over all that the session knows, use from_sql("SELECT …")'
             raise AnalysisError("sql takes a connection's name, and then a query in that database's SQL", hint=hint)
+        self._runtime.refuse_in_sandbox("a database's own SQL")
         found = self._model.connection(connection)
         if found.name.lower() in self._runtime.sources.catalog.fixtures.stand_ins:
             hint = f'declare it as source S from {found.name} {{ query: "…" }}; and give S a fixture'
@@ -156,12 +157,11 @@ class Inputs(ABC):
 
     def tables(self, connection: str) -> list[str]:
         """The names of a connection's tables and views, or its collections, in order."""
-        found, sources = self._model.connection(connection), self._runtime.sources
-        with sources.errors.attribute(found, SourceUnavailable):
-            connector = sources.connections.connector(found)
-            if not hasattr(connector, "tables"):
-                raise SourceError("its connector cannot list its tables")
-            return sources.catalog.fixtures.as_written(found, sources.connections.ask(found, connector.tables))
+        found, catalog = self._model.connection(connection), self._runtime.sources.catalog
+        if policy := self._model.policy:
+            policy.check_connection(found.name)
+        catalog.expire()
+        return catalog.tables(found)
 
 
 def _default_name(path: str) -> str:

@@ -6,15 +6,18 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from relix.algebra.events import Event, Listener, sort_by_stage
+from relix.algebra.events import TRUNCATED, Event, Listener, sort_by_stage
 from relix.algebra.operators.diffs import has_diff
 from relix.algebra.relations import Rel
+from relix.analysis.declarations.sandbox import Policy, refusal
 from relix.api.logs import log_event, log_work
-from relix.errors import RelixError
+from relix.api.sandbox import Sandbox
+from relix.api.warning import warn
+from relix.errors import QueryExecutionError, RelixError, TruncationWarning
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix.execution.run import Batch, OutputConverter, Request, Run, TakesText
@@ -40,6 +43,9 @@ class Runtime:
         self.base_dir = base_dir
         self.last_events: Sequence[Event] = ()
         self.cleanup = ExitStack()  # what goes when the session closes
+        # Both are set once a sandbox's own declarations have been added.
+        self.sandbox: Sandbox | None = None
+        self.policy: Policy | None = None
         self._clock = clock
         self._lock = threading.Lock()
         self._running: weakref.WeakSet[Generator[Batch, None, None]] = weakref.WeakSet()
@@ -49,6 +55,23 @@ class Runtime:
         if not isinstance(moment, datetime) or moment.tzinfo is None:
             raise RelixError(f"the clock must give a datetime with a time zone, not {moment!r}")
         return moment.astimezone(UTC)
+
+    def refuse_in_sandbox(self, what: str) -> None:
+        if self.sandbox:
+            raise refusal(what)
+
+    def refuse_hidden_rows(self, tree: Rel, what: str, only_traced: bool = False) -> None:
+        """Refuses to go behind a sandbox's views, where the rows and columns are that they leave out."""
+        for each in top_down(expand(tree)) if self.policy and self.policy.hides_tables else ():
+            if self.policy and each.table and self.policy.hides(each.table) and (each.traced or not only_traced):
+                raise refusal(f"{what} through a view of '{each.table.name}', which cannot be read by itself")
+
+    def preparing(self, *texts: object) -> AbstractContextManager[None]:
+        """Work on a query before it runs. A sandbox bounds its time, and the length of its `texts`."""
+        if not self.sandbox:
+            return nullcontext()
+        self.sandbox.check_length(*texts)
+        return self.engine.supervisor.stoppable()
 
     def plan(self, tree: Rel, target: str) -> Plan:
         catalog, now = self.sources.catalog, self.now()
@@ -82,9 +105,16 @@ class Runtime:
         sink: Sink | None = None,
         written: Rel | None = None,
         takes_text: TakesText | None = None,
+        whole: str | None = None,
     ) -> Generator[Batch, None, None]:
-        """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
+        """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events.
+
+        A sandbox cuts the result at its maxOutputRows. For one that is only of use whole, `whole` names the limit
+        past which it is an error.
+        """
         events: list[Event] = []
+        most = self.sandbox.limits[whole or "maxOutputRows"] if self.sandbox else None
+        self.refuse_hidden_rows(tree, "tracing rows", only_traced=True)
 
         def report(event: Event) -> None:
             events.append(event)
@@ -92,7 +122,7 @@ class Runtime:
             if listener:
                 listener(event)
 
-        request = Request(tree, target, self.now(), report, as_arrow, lazy, form, sink, written, takes_text)
+        request = Request(tree, target, self.now(), report, as_arrow, lazy, form, sink, written, takes_text, most)
         run = Run(request, self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
@@ -107,6 +137,14 @@ class Runtime:
                     self._running.add(found)
                 for batch in found:
                     rows += batch.rows
+                    if batch.is_cut:
+                        if whole:
+                            raise QueryExecutionError(
+                                f"all the rows are needed, and are over {most:,}: the {whole} limit"
+                            )
+                        cut = f"the result was cut at {most:,} row{'s' * (most != 1)}: the maxOutputRows limit"
+                        report(Event("EXECUTE", TRUNCATED, cut, target))
+                        warn(f"{target}: {cut}", TruncationWarning)
                     if lazy and not form:
                         self.engine.progress.yield_to_output()
                     yield batch

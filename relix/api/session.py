@@ -16,6 +16,7 @@ from relix.algebra.statements import ConnectionDeclaration, Query, Statement
 from relix.algebra.symbols import FILE_KINDS, Connection
 from relix.algebra.types import Type, without_sizes
 from relix.analysis.binding.parameters import bind_parameters
+from relix.analysis.diagnostics import diagnostic
 from relix.analysis.model import Diagnostic, Model
 from relix.api import habits
 from relix.api.builders.expressions import check_name, node_of
@@ -23,8 +24,10 @@ from relix.api.inputs import Inputs
 from relix.api.relations.outputs import PathLike
 from relix.api.relations.relation import Relation
 from relix.api.runtime import Runtime
+from relix.api.sandbox import Sandbox
 from relix.api.warning import emit_warnings
-from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, expect, path_text
+from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, ScriptError, expect, path_text
+from relix.execution.catalog.confinement import folders_read
 from relix.execution.catalog.snapshots import CatalogSnapshot
 from relix.execution.catalog.sources import Sources
 from relix.execution.catalog.user_connectors import Factory
@@ -74,7 +77,7 @@ class Session(Inputs):
 
     def define(self, text: str) -> Self:
         """Adds declarations, all or none. A `query` is refused: use `script` for those."""
-        statements = parse_script(text)
+        statements = self._parse(text)
         if query := next((each for each in statements if isinstance(each, Query)), None):
             raise AnalysisError("define takes no query", query.span, "use script() to get its rows")
         self._add(statements, self._base_dir)
@@ -82,7 +85,7 @@ class Session(Inputs):
 
     def script(self, text: str | list[Statement] | tuple[Statement, ...]) -> list[Relation]:
         """Adds a script's declarations, as text or as nodes, and gives a labelled relation for each of its queries."""
-        statements = text if isinstance(text, list | tuple) else parse_script(text)
+        statements = text if isinstance(text, list | tuple) else self._parse(text)
         for each in statements:
             expect(isinstance(each, Statement), "a script is one text, or a list of statement nodes", each)
         return self._add(statements, self._base_dir)
@@ -97,10 +100,14 @@ class Session(Inputs):
             raise RelixError(f"cannot read the script {os.fspath(path)}: {error.strerror}") from error
         except UnicodeDecodeError as error:
             raise ParseError(f"the script {os.fspath(path)} is not UTF-8: see byte {error.start}") from None
-        return self._add(parse_script(text, os.fspath(path)), file.parent)
+        return self._add(self._parse(text, os.fspath(path)), file.parent)
+
+    def _parse(self, text: str, file: str | None = None) -> tuple[Statement, ...]:
+        with self._runtime.preparing(text):
+            return parse_script(text, file)
 
     def _add(self, statements: Sequence[Statement], base_dir: Path) -> list[Relation]:
-        with self._lock:
+        with self._lock, self._runtime.preparing():
             if self._runtime.engine.closed:
                 raise closed_error()
             model, queries = self._model.extend_with(statements, base_dir)
@@ -109,12 +116,23 @@ class Session(Inputs):
             self._model = model
             return [Relation(self._runtime, self._model, tree, label) for label, tree in queries]
 
+    def _enter_sandbox(self, sandbox: Sandbox) -> None:
+        """Adds a sandbox's declarations, and then closes the session to any others that reach outside it."""
+        runtime = self._runtime
+        runtime.sources.readers.is_sandboxed = True
+        self._add(sandbox.declarations, sandbox.folder)
+        if (folders := folders_read(self._model.declared_symbols(), runtime.sources.placeholders)) is not None:
+            runtime.engine.confine(folders)
+        self._model = self._model.sandboxed()
+        runtime.sandbox, runtime.policy = sandbox, self._model.policy
+
     def relation(self, expression: str | Rel, /, **params: object) -> Relation:
         """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
         expect(isinstance(expression, str | Rel), "relation takes Relix text or a tree", expression)
-        written = parse_relation(expression) if isinstance(expression, str) else check_nesting(expression)
-        model = self._refreshed([written])
-        tree, lints = model.bind_and_check(written)
+        with self._runtime.preparing(expression):
+            written = parse_relation(expression) if isinstance(expression, str) else check_nesting(expression)
+            model = self._refreshed([written])
+            tree, lints = model.bind_and_check(written)
         emit_warnings(lints)
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
         return Relation(self._runtime, model, bind_parameters(tree, values))
@@ -123,10 +141,11 @@ class Session(Inputs):
         """One query in DuckDB's SQL, over all that the session knows. `params` are the values of its `$name`s."""
         from relix.sql import parsing, queries  # Relix text is analysed sooner without it
 
-        syntax = parsing.parse_query(text)
-        model = self._refreshed(queries.names_in(syntax))
-        values = {name: model.bind(node_of(value)) for name, value in params.items()}
-        return Relation(self._runtime, model, queries.translate_query(syntax, model, values))
+        with self._runtime.preparing(text):
+            syntax = parsing.parse_query(text)
+            model = self._refreshed(queries.names_in(syntax))
+            values = {name: model.bind(node_of(value)) for name, value in params.items()}
+            return Relation(self._runtime, model, queries.translate_query(syntax, model, values))
 
     def _refreshed(self, written: Sequence[Rel]) -> Model:
         """The model, with what these expressions name bound to its current heading."""
@@ -142,6 +161,7 @@ class Session(Inputs):
         return self
 
     def _connect(self, name: str, target: object, kind: str | None = None) -> Connection:
+        self._runtime.refuse_in_sandbox("declaring a connection")
         try:
             kind, options, connector = target_of(target, f"${{{check_name(name).upper()}_URL}}", kind)
         except SourceError as error:
@@ -160,6 +180,7 @@ class Session(Inputs):
         """
         from relix.api.writing.transactions import run_transaction
 
+        self._runtime.refuse_in_sandbox("a transaction")
         return run_transaction(self._runtime, self._model.connection(connection))
 
     def connector(self, kind: str, factory: Factory) -> Self:
@@ -186,7 +207,11 @@ class Session(Inputs):
     def validate(self, text: str) -> list[Diagnostic]:
         """Every error and warning in a script. It raises nothing and adds nothing."""
         expect(not isinstance(text, list), "validate takes one text", text)
-        return self._model.validate(text, self._base_dir)
+        try:
+            with self._runtime.preparing(text):
+                return self._model.validate(text, self._base_dir)
+        except RelixError as error:  # a sandbox's limit
+            return [diagnostic("error", ScriptError(str(error)))]
 
     def definitions(self) -> str:
         """The declarations as a script."""
@@ -206,6 +231,7 @@ class Session(Inputs):
 
     def capture_catalog(self) -> CatalogSnapshot:
         """The heading and statistics of every connection's table named so far, for `relix.open(catalog=…)`."""
+        self._runtime.refuse_in_sandbox("capturing the catalog")
         return self._runtime.sources.catalog.capture(self._model.connection_tables(), self._runtime.now())
 
 
@@ -221,6 +247,7 @@ def open(
     catalog: CatalogSnapshot | PathLike | None = None,
     max_fixpoint_rounds: int | None = None,
     max_materialized_rows: int | None = None,
+    max_processed_rows: int | None = None,
     timeout: float | None = None,
     memory_limit: str | None = None,
     threads: int | None = None,
@@ -229,6 +256,7 @@ def open(
     spark: object = None,
     progress: bool | None = None,
     fixtures: Mapping[str, object] | None = None,
+    sandbox: PathLike | Mapping[str, object] | Sandbox | None = None,
 ) -> Session:
     """Starts a session.
 
@@ -236,11 +264,14 @@ def open(
     NOW(). `catalog` is a snapshot, or its file, to analyse and plan by. `memory_limit` and `threads` bound DuckDB.
     `timeout` is the most seconds that one execution may take.
     `max_fixpoint_rounds` and `max_materialized_rows` limit each operator: one that passes either is an error.
+    `max_processed_rows` limits the rows that all the sources and operators of one execution give together.
     Without `remote_files`, files at https URLs and in object stores are refused; with "stores", only the former.
     `techniques` turns the planner's ways of moving less data on or off by name, where it would choose by cost.
     `spark` is an sc:// URL, "local[2]" or a SparkSession. It becomes the connection `spark`, and reads Parquet sources.
     `progress` turns the bar for long work on or off; by default a terminal or a notebook has it.
     `fixtures` maps sources and tables, such as "shop.orders", to the rows that stand in for them in a test.
+    `sandbox` is a JSON file, or a dict, with the `declarations` that are all that queries can read and the `limits`
+    that they run under. The options above can only tighten those.
     """
     expect(isinstance(env, Mapping | None), "env must be a mapping of names to text", env)
     expect(clock is None or callable(clock), "clock must be a function that gives a datetime", clock)
@@ -257,21 +288,28 @@ def open(
     folder = Path("." if base_dir is None else path_text(base_dir, "base_dir")).absolute()
     if not isinstance(catalog, CatalogSnapshot | None):
         catalog = CatalogSnapshot.load(folder / path_text(catalog, "a catalog that is no snapshot"))
-    engine = Engine(
-        memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout, Progress(progress)
-    )
+    budgets = Budgets(max_fixpoint_rounds, max_materialized_rows, max_processed_rows)
+    if sandbox is not None:
+        if spark is not None:
+            raise RelixError("a sandbox cannot go with spark, as its limits do not reach a cluster")
+        sandbox = Sandbox.read(sandbox, folder)
+        budgets, timeout = sandbox.tighten(budgets), sandbox.timeout(timeout)
+    engine = Engine(memory_limit, threads, budgets, timeout, Progress(progress))
     sources = Sources(engine, os.environ if env is None else env, catalog, dict(techniques or {}))
     sources.readers.downloads.allowed = remote_files is True
     sources.readers.datasets.stores.allowed = bool(remote_files)
     session = Session(Runtime(engine, sources, folder, clock), folder)
     if spark is not None:
         sources.catalog.spark = session._connect("spark", spark, SPARK_KIND)
-    if fixtures:
-        from relix.api.fixtures import install_fixtures
+    with ExitStack() as unless_ready:
+        unless_ready.enter_context(session)
+        if fixtures:
+            from relix.api.fixtures import install_fixtures
 
-        with ExitStack() as unless_installed:
-            install_fixtures(unless_installed.enter_context(session), session._runtime, fixtures)
-            unless_installed.pop_all()
+            install_fixtures(session, session._runtime, fixtures)
+        if sandbox is not None:
+            session._enter_sandbox(sandbox)
+        unless_ready.pop_all()
     return session
 
 

@@ -15,12 +15,12 @@ def emit_warnings(lints: Iterable[Diagnostic]) -> None:
         warn(_text_of(lint))
 
 
-def warn(text: str) -> None:
+def warn(text: str, kind: type[RelixWarning] = RelixWarning) -> None:
     """Issues a warning that points at the line that called into this package."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("relix."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(text, RelixWarning, stacklevel=level)
+    warnings.warn(text, kind, stacklevel=level)
 
 
 def _text_of(lint: Diagnostic) -> str:

@@ -19,7 +19,15 @@ from relix.cli.formats import FORMATS, OutputFormat
 from relix.cli.help_pages import Commands
 from relix.cli.options import Settings, with_settings
 from relix.cli.printing import print_events, print_rows
-from relix.cli.scripts import LoadedScript, is_statements, load_script, open_sessions, read_text, script_files
+from relix.cli.scripts import (
+    LoadedScript,
+    is_statements,
+    load_script,
+    open_sessions,
+    read_text,
+    script_files,
+    validate_script,
+)
 from relix.cli.terminal import Terminal
 from relix.errors import EnvironmentFault
 from relix.syntax.formatter import format_script
@@ -128,6 +136,8 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
     """
     terminal = Terminal(settings.quiet, flags["line_buffered"])
     views = {name for name in _VIEWS if flags[name]}
+    if flags["into"] or flags["trace_file"]:
+        settings.refuse_in_sandbox("writing")
     if flags["into"]:
         if output or every or views or flags["trace"] or flags["trace_file"] or len(settings.scripts) > 1:
             raise click.UsageError("--into writes one query of one script, and prints nothing else; -v logs it")
@@ -175,6 +185,7 @@ def diff(settings: Settings, old: str, new: str, keys: tuple[str, ...]) -> int:
     """
     from relix.cli.diffs import summarize_diff
 
+    settings.refuse_in_sandbox("the diff command; DIFF in a query compares declared relations")
     return CHECK_FAILED * summarize_diff(settings, old, new, keys)
 
 
@@ -231,11 +242,7 @@ def check(settings: Settings, as_json: bool) -> int:
     """Report every error and warning, and run nothing."""
     terminal = Terminal(settings.quiet)
     with closing(open_sessions(settings)) as opened:
-        found = [
-            each
-            for script, session in opened
-            for each in session.model().validate(list(script.statements), script.folder)
-        ]
+        found = [each for script, session in opened for each in validate_script(script, session)]
     if as_json:
         terminal.write([reports.json_diagnostics(found)])
     for each in () if as_json else found:
@@ -295,7 +302,7 @@ def bundle(settings: Settings) -> int:
     terminal, failed = Terminal(quiet=True), False
     with closing(open_sessions(settings)) as opened:
         for script, session in opened:
-            found = session.model().validate(list(script.statements), script.folder)
+            found = validate_script(script, session)
             queries = () if _has_errors(found) else load_script(script, session, settings, terminal).queries
             terminal.write([reports.bundle(script, found, queries)])
             failed |= _has_errors(found)

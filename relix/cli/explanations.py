@@ -8,13 +8,16 @@ import click
 
 import relix
 from relix.algebra.relations import Select
+from relix.api.results.table_text import CUT
 from relix.cli.formats import OutputFormat
 
 
 def contributors(query: relix.Relation, where: str | None) -> Iterator[str]:
     for name, rows in query.contributors(where).items():
         result = rows.run()
-        yield from OutputFormat("table").lines(name, result.schema.names, result.rows)
+        yield from OutputFormat("table").table(
+            name, result.schema.names, result.rows, CUT if result.truncated else None
+        )
 
 
 def why_not(query: relix.Relation, where: str | relix.Expression) -> list[str]:

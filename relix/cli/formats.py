@@ -60,7 +60,7 @@ class OutputFormat:
         return objects if self.format == "ndjson" else _array(objects)
 
     def table(self, label: str, names: Sequence[str], rows: Iterable[Values], more: str | None = None) -> Iterator[str]:
-        """The rows as a table. If they are only the first, `more` says how to see the others."""
+        """The rows as a table. If they are only the first, `more` says why, or how to see the others."""
         shown = [[self.null if value is None else value for value in row] for row in rows]
         left_out: Sequence[str] = ()
         if self.width is None:

@@ -8,14 +8,15 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import click
 
 from relix.cli import failures, tab_completion
 from relix.cli.commands import commands
 from relix.cli.terminal import Terminal
-from relix.errors import RelixError, RelixWarning, did_you_mean
+from relix.errors import RelixError, RelixWarning, TruncationWarning, did_you_mean
 
 
 def _move_command_first(arguments: Sequence[str]) -> list[str]:
@@ -45,6 +46,13 @@ def _move_command_first(arguments: Sequence[str]) -> list[str]:
     return words if words in (["-h"], ["--help"]) and not command else [command or "run", *words]
 
 
+def _show_warning(otherwise: Callable[..., None], message: Warning | str, *rest: object) -> None:
+    if isinstance(message, TruncationWarning):
+        Terminal().report(f"relix: warning: {message}")
+    else:
+        otherwise(message, *rest)
+
+
 def _run(arguments: Sequence[str]) -> int:
     if instruction := os.environ.get(tab_completion.VARIABLE):
         print(tab_completion.complete(instruction, commands, _move_command_first))
@@ -56,6 +64,9 @@ def _run(arguments: Sequence[str]) -> int:
             warnings.catch_warnings(action="ignore", category=RelixWarning),
             commands.make_context("relix", _move_command_first(arguments)) as context,
         ):
+            # Even with -q, as the rows alone would pass for the whole answer.
+            warnings.simplefilter("always", TruncationWarning)
+            warnings.showwarning = partial(_show_warning, warnings.showwarning)
             return commands.invoke(context) or 0
     except click.exceptions.Exit as done:
         return done.exit_code

@@ -9,12 +9,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import click
 
 from relix.algebra.types import DURATION, TIMESTAMP
 from relix.algebra.values import parse_value
+from relix.api.sandbox import Sandbox
 
 Command = Callable[..., int | None]
 
@@ -38,11 +40,21 @@ class Settings:
     now: datetime | None
     max_fixpoint_rounds: int | None
     max_materialized_rows: int | None
+    max_processed_rows: int | None
+    sandbox: Sandbox | None
     timeout: float | None
     spark: str | None
     remote: bool
     quiet: bool
     verbose: int
+
+    def refuse_in_sandbox(self, what: str) -> None:
+        if self.sandbox:
+            raise click.UsageError(f"the sandbox does not allow {what}")
+
+    def check_length(self, *texts: str) -> None:
+        if self.sandbox:
+            self.sandbox.check_length(*texts)
 
 
 def _parse_pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -73,6 +85,12 @@ def _parse_seconds(context: click.Context, option: click.Parameter, given: str |
         if isinstance(span, timedelta) and span > timedelta():
             return span.total_seconds()
     raise click.BadParameter("write a time such as 500ms, 30s, 5m, 1h or PT30S")
+
+
+def _read_sandbox(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Sandbox | None:
+    if len(given) > 1:
+        raise click.BadParameter("give one sandbox")
+    return Sandbox.read(given[0], Path.cwd()) if given else None
 
 
 def _change_directory(context: click.Context, option: click.Parameter, folder: str | None) -> None:
@@ -142,6 +160,10 @@ _SHARED: list[Callable[[Any], Any]] = [
     ),
     click.option("--max-fixpoint-rounds", **_BUDGET, help="The most rounds of a recursion."),
     click.option("--max-materialized-rows", **_BUDGET, help="The most rows that an operator holds."),
+    click.option("--max-processed-rows", **_BUDGET, help="The most rows that a query's operators give together."),
+    click.option(
+        "--sandbox", multiple=True, metavar="FILE", callback=_read_sandbox, help="The only sources, and the limits."
+    ),
     click.option(
         "--timeout", metavar="TIME", callback=_parse_seconds, help="The longest that a query may run, such as 30s."
     ),

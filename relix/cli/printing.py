@@ -9,6 +9,7 @@ from contextlib import closing
 import relix
 from relix.algebra.events import UNTRACED, Event, Listener
 from relix.algebra.values import escape_controls
+from relix.api.results.table_text import CUT
 from relix.cli.formats import OutputFormat
 from relix.cli.terminal import Terminal
 
@@ -27,7 +28,8 @@ def print_rows(
         result = query.run()
         for event in result.events:
             listener(event)
-        terminal.write(layout.lines(label, result.schema.names, result.rows), bold=2 * (color and layout.header))
+        lines = layout.table(label, result.schema.names, result.rows, CUT if result.truncated else None)
+        terminal.write(lines, bold=2 * (color and layout.header))
         return bool(result.rows)
     with _open_stream(query, listener) as rows:
         first = list(itertools.islice(rows, 1))

@@ -6,7 +6,7 @@ import io
 import re
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from relix.algebra.types import ANY
 from relix.analysis.binding.parameters import infer_parameter_types, unbound_parameters
 from relix.analysis.declarations.inline_tables import value_of_text
 from relix.analysis.diagnostics import diagnostic
+from relix.api.sandbox import Sandbox
 from relix.cli.env_file import placeholder_values
 from relix.cli.inputs import bind_inputs, count_stdin_inputs, format_of
 from relix.cli.options import Settings
@@ -76,11 +77,12 @@ def parse_input(text: str, name: str) -> list[Statement | InvalidStatement]:
     return [Query(body, span=body.span)]
 
 
-def read_text(file: str) -> tuple[str, str]:
+def read_text(file: str, sandbox: Sandbox | None = None) -> tuple[str, str]:
     """Reads a script, and returns its name for messages and its text. `-` is standard input."""
     name = "<stdin>" if file == "-" else file
     try:
-        content = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
+            content = sandbox.read_script(stream) if sandbox else stream.read()
         return name, io.StringIO(content.decode("utf-8-sig"), newline=None).read()
     except OSError as error:
         raise click.UsageError(f"cannot read the script {name}: {error.strerror}") from None
@@ -99,6 +101,7 @@ def script_files(given: Sequence[str]) -> Sequence[str]:
 
 
 def read_scripts(settings: Settings) -> Iterator[Script]:
+    settings.check_length(*settings.expressions, *settings.sql)
     if not settings.sql:
         yield from _read_given(settings)
         return
@@ -122,7 +125,7 @@ def _read_given(settings: Settings) -> Iterator[Script]:
     for file in script_files(settings.scripts):
         if file == "-" and count_stdin_inputs(settings):
             raise click.UsageError("standard input cannot be both an input and the script")
-        name, text = read_text(file)
+        name, text = read_text(file, settings.sandbox)
         if file.lower().endswith(".sql") or (file == "-" and is_sql(text)):
             yield Script(name, Path(file).absolute().parent, [], [SqlText(name, text)])
         else:
@@ -136,7 +139,8 @@ def translate_sql(script: Script, session: relix.Session, settings: Settings) ->
     if invalid := [each for each in script.statements if isinstance(each, InvalidStatement)]:
         return replace(script, statements=invalid, sql=())
     session.script([each for each in script.statements if isinstance(each, Statement) and not isinstance(each, Query)])
-    queries = [each for sql in script.sql for each in translate(sql, session, settings.arguments)]
+    with session._runtime.preparing():
+        queries = [each for sql in script.sql for each in translate(sql, session, settings.arguments)]
     return replace(script, statements=queries, sql=())
 
 
@@ -144,6 +148,8 @@ def open_sessions(
     settings: Settings, scripts: Sequence[Script] | None = None
 ) -> Generator[tuple[Script, relix.Session], None, None]:
     """Each script with a session that holds the catalogs and inputs, and is closed when the next is asked for."""
+    if settings.inputs:
+        settings.refuse_in_sandbox("-i; declare the file in the sandbox")
     scripts = list(read_scripts(settings)) if scripts is None else scripts
     with Terminal(settings.quiet).showing_log(settings.verbose), bind_inputs(settings) as inputs:
         for script in scripts:
@@ -155,13 +161,18 @@ def open_sessions(
 
 @contextmanager
 def _open_session(settings: Settings, script: Script) -> Iterator[relix.Session]:
-    env, now = next((each for each in script.statements if isinstance(each, Env)), None), settings.now
+    # A sandboxed script has no say in where the placeholders' values come from.
+    sandbox, now = settings.sandbox, settings.now
+    statements, folder = (sandbox.declarations, sandbox.folder) if sandbox else (script.statements, script.folder)
+    env = next((each for each in statements if isinstance(each, Env)), None)
     with relix.open(
         base_dir=script.folder,
-        env=placeholder_values(settings, env, script.folder),
+        env=placeholder_values(settings, env, folder),
         clock=(lambda: now) if now else None,
         max_fixpoint_rounds=settings.max_fixpoint_rounds,
         max_materialized_rows=settings.max_materialized_rows,
+        max_processed_rows=settings.max_processed_rows,
+        sandbox=sandbox,
         timeout=settings.timeout,
         remote_files=settings.remote or "stores",
         spark=settings.spark,
@@ -171,6 +182,11 @@ def _open_session(settings: Settings, script: Script) -> Iterator[relix.Session]
             if session.load(Path(file).absolute()):
                 raise AnalysisError(f"the catalog {file} holds a query, but may only declare")
         yield session
+
+
+def validate_script(script: Script, session: relix.Session) -> list[relix.Diagnostic]:
+    with session._runtime.preparing():
+        return session.model().validate(list(script.statements), script.folder)
 
 
 def load_script(script: Script, session: relix.Session, settings: Settings, terminal: Terminal) -> LoadedScript:

@@ -27,6 +27,7 @@ from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
+from relix.execution.engine.meter import Meter
 from relix.execution.local.context import LocalContext
 from relix.execution.local.duckdb_errors import as_duckdb_error, translate_duckdb_error
 from relix.execution.local.dynamic_filters import start_stages
@@ -37,7 +38,7 @@ from relix.execution.scans.inputs import Inputs
 from relix.execution.scans.read_snapshots import ReadSnapshots
 from relix.execution.sinks import Sink
 from relix.execution.wide_numbers import to_number_texts
-from relix.lowering.select_builder import SelectBuilder, build_statement, ensure_inlinable
+from relix.lowering.select_builder import SelectBuilder, ensure_inlinable
 from relix.planning.expansion import expand
 from relix.planning.explain.description import pushdown_event
 from relix.planning.plan.executable import ExecutablePlan, PushedScan, RemoteTempTables
@@ -76,6 +77,7 @@ class Batch:
     is_written: bool = False  # by Spark, so that only their number is here
     stored_types: Mapping[str, StoredType] = field(default_factory=dict)  # of the carried columns, by name
     own_types: Sequence[ValueType] = ()  # where some column was made text for Arrow: the types before that
+    is_cut: bool = False  # it is the last, and the result has more rows
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Request:
     sink: Sink | None = None  # for a writer whose work Spark can do
     written: Rel | None = None  # the tree before it was rewritten, which decides what is carried
     takes_text: TakesText | None = None  # without it, only numbers past 38 digits come as text, of type NUMBER
+    most_rows: int | None = None  # the run ends after so many, and its last batch says whether there were more
 
     @property
     def is_typed(self) -> bool:
@@ -130,9 +133,9 @@ class Run:
     def batches(self) -> Generator[Batch, None, None]:
         request = self._request
         with self._engine.workspace() as workspace, closing(ReadSnapshots(self._sources)) as snapshots:
-            progress = self._engine.progress
+            progress, meter = self._engine.progress, Meter(self._engine.budgets)
             inputs = Inputs(
-                self._sources, workspace, request.listener, request.target, request.lazy, snapshots, progress
+                self._sources, workspace, request.listener, request.target, request.lazy, snapshots, progress, meter
             )
             workspace.needs_stable_types = request.is_typed
             inputs.may_find_months = request.lazy and bool(self._durations)
@@ -143,13 +146,15 @@ class Run:
             attempt: Attempt | None = Attempt()
             while attempt:
                 context = LocalContext(
-                    request.now, self._engine, workspace, attempt.measured, request.listener, inputs.report_scans
+                    request.now, self._engine, workspace, attempt.measured, request.listener, inputs.report_scans, meter
                 )
                 inputs.profile = attempt.measured or request.lazy
                 tree = self._trace_stored_types(attempt)
                 delivered, cleanup = False, ExitStack()
                 try:
-                    with closing(self._execute(tree, attempt, context, inputs, cleanup)) as found:
+                    with closing(self._execute(tree, attempt, context, inputs, cleanup)) as executed:
+                        most = request.most_rows
+                        found = executed if most is None else _first_rows(executed, most, meter, inputs)
                         for batch in found if request.lazy else list(found):
                             delivered = True
                             snapshots.close()  # every scan has started, and a reader may be slow
@@ -159,6 +164,7 @@ class Run:
                     cause = inputs.stream_failure() or context.python.failure_in(error) or error
                 finally:
                     context.python.close()
+                    context.metering.close()
                     inputs.close_streams()
                     cleanup.close()
                 current_stop().check()
@@ -293,7 +299,7 @@ class Run:
         form = self._request.form
         names = builder.heading.names
         formed = map(form, names, values, map(self._stored_types.get, names)) if form else values
-        query = context.text(build_statement(context, builder.but(values=tuple(map(export_value, formed)))))
+        query = context.export_text(builder.but(values=tuple(map(export_value, formed))))
         with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
             own_types = list(map(type_of, builder.values))
@@ -329,6 +335,20 @@ class Run:
             return any([self._sources.catalog.load_catalog_entry(table, again=True) for table in self._tables])  # noqa: C419
         except RelixError:
             return False
+
+
+def _first_rows(batches: Iterable[Batch], most: int, meter: Meter, inputs: Inputs) -> Iterator[Batch]:
+    """A sandbox's result: no more than `most` rows, whose bytes are bounded too."""
+    size = 0
+    for batch in batches:
+        if batch.rows > most:
+            batch = replace(batch, columns=[each.slice(0, most) for each in batch.columns], rows=most, is_cut=True)
+            inputs.check_files()
+        meter.check_bytes(size := size + sum(each.nbytes for each in batch.columns))
+        yield batch
+        if batch.is_cut:
+            return
+        most -= batch.rows
 
 
 def _spark_scan(plan: ExecutablePlan) -> PushedScan | None:

@@ -200,6 +200,14 @@ class _Redactor:
         return f"${{{variable}}}" if number == 1 else f"${{{variable}_{number}}}"
 
 
+def mask_passwords_of(query: str, text: str) -> str:
+    """`text`, which quotes a raw SQL query, with stars for that query's passwords."""
+    found = {query[each.start : each.end] for each in _passwords_in_sql(query)}
+    inline = {each for each in found if not _PLACEHOLDERS.fullmatch(each)}
+    quoted = (each for each in _passwords_in_sql(text) if text[each.start : each.end] in inline)
+    return _replace_secrets(text, quoted, lambda name, value: "***") if inline else text
+
+
 def _passwords_in_sql(query: str) -> Iterator[_Secret]:
     """The passwords of a URL or a connection string in raw SQL, as dblink takes one."""
     for found in re.finditer(rf"{_LOGINS[0]}|(?<!\w){_KEY}=([^&;'\s]+)", query, re.IGNORECASE):

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
+from sqlglot import exp
+
+from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.sql import string
 
 _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
@@ -32,14 +38,32 @@ class Instance:
         self._cleanup: weakref.finalize[..., Instance] | None = None
         self._connections: set[duckdb.DuckDBPyConnection] = set()
         self._closed = False
+        self.folder: str | None = None  # for its temporary files, once it has started
 
     def start(self) -> duckdb.DuckDBPyConnection:
         if self._database is None:
-            folder = tempfile.mkdtemp(prefix="relix-")
+            self.folder = folder = tempfile.mkdtemp(prefix="relix-")
             self._cleanup = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             self._database = duckdb.connect(config={**_SETTINGS, **self._limits, "temp_directory": folder})
             self._database.execute("SET GLOBAL TimeZone = 'UTC'")
         return self._database
+
+    def restrict(self, memory: int, spill: int) -> int:
+        """Bounds its memory, unless it was given less, and its spill files, in bytes. Gives the memory that it has."""
+        database = self.start()
+        if own := self._limits.get("memory_limit"):
+            # `-1` and `80%` are limits too, but no sizes.
+            (size,) = database.execute("SELECT TRY(parse_formatted_bytes(?))", [own]).fetchall()[0]
+            memory = min(memory, size or memory)
+        database.execute(f"SET memory_limit = '{memory:d}B'; SET max_temp_directory_size = '{spill:d}B'")
+        return memory
+
+    def confine(self, folders: Iterable[Path]) -> None:
+        """Closes all other folders to it. DuckDB lets nothing open them again."""
+        database = self.start()
+        allowed = [string(os.path.join(each, "")) for each in (*folders, self.folder) if each]
+        database.execute(f"SET allowed_directories = {DUCKDB.print(exp.Array(expressions=allowed))}")
+        database.execute("SET enable_external_access = false")
 
     @contextmanager
     def connection(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -48,8 +48,9 @@ class LocalTable:
 class Workspace:
     """One run's DuckDB connection. Its temporary tables go when the connection closes, and its files at `close`."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: str | None = None) -> None:
         self.connection = connection
+        self._folder = folder  # for temporary files, which a confined DuckDB can read nowhere else
         # Whether the result's types are handed over, and so must follow from the sources' types and not their values.
         self.needs_stable_types = False
         # How many rows a source has just rejected, until the engine has reported it.
@@ -63,8 +64,12 @@ class Workspace:
 
     def scratch_file(self) -> Path:
         """A path for a temporary file that lasts for the run."""
-        self._scratch = self._scratch or TemporaryDirectory(prefix="relix-")
+        self._scratch = self._scratch or TemporaryDirectory(prefix="relix-", dir=self._folder)
         return Path(self._scratch.name, self.fresh_name())
+
+    def scratch_folder(self) -> TemporaryDirectory[str]:
+        """A temporary folder for a `with` block."""
+        return TemporaryDirectory(dir=self.scratch_file().parent)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gives, made once for all the scans and attempts of the run."""

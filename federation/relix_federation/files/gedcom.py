@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
@@ -76,7 +75,7 @@ class GedcomSource:
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         tag, row_of = ("INDI", _individual_row) if self._table == "individuals" else ("FAM", _family_row)
         place = f"{self._shown}: "
-        with source_errors(place), tempfile.TemporaryDirectory() as folder:
+        with source_errors(place), workspace.scratch_folder() as folder:
             file = Path(folder, "records")
             with file.open("w", encoding="utf-8") as kept:
                 kept.writelines(f"{encode(row_of(each))}\n" for each in self._records() if each.id and each.tag == tag)

@@ -6,7 +6,6 @@ import codecs
 import json
 import re
 import shutil
-import tempfile
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -124,7 +123,7 @@ def load_json_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
         start = stream.read(len(codecs.BOM_UTF8))
         if start == codecs.BOM_UTF8:
             # DuckDB refuses a byte order mark.
-            with tempfile.TemporaryDirectory() as folder:
+            with workspace.scratch_folder() as folder:
                 copy = Path(folder, "unmarked.json")
                 with copy.open("wb") as rest:
                     shutil.copyfileobj(stream, rest)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import tempfile
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -44,7 +43,7 @@ class HttpSource:
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         request, place = self._request, f"{self._request.shown}: "
-        with source_errors(place), tempfile.TemporaryDirectory() as folder:
+        with source_errors(place), workspace.scratch_folder() as folder:
             file = Path(folder, "responses.json")
             with file.open("w", encoding="utf-8") as kept:
                 kept.writelines(f"{text}\n" for text in fetch_pages(request, self._body(columns)))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from relix.algebra.http_tables import HttpTable
+from relix.algebra.node import postorder
 from relix.algebra.relations import EVERY_ROW, Limit, Name, Project, Rel, Select
 from relix.algebra.scalars import Argument, Compare, Literal, Negate, Parameter, Ref, Scalar, conjuncts
 from relix.algebra.values import display
+from relix.analysis.schema.properties import reads
 
 
 def push_http_inputs(node: Rel, per_call: bool = False) -> Rel:
@@ -39,6 +41,13 @@ def push_http_limit(node: Rel) -> Rel:
         return node
     limited = source.replace(symbol=source.symbol.replace(most_rows=node.count))
     return node.replace(input=limited if node.input is source else node.input.replace(input=limited))
+
+
+def takes_page_size(root: Rel) -> bool:
+    """Whether a λ could change the rows of a source below: one that is asked for a number of rows, and has no pages."""
+    tables = (each.symbol for each in postorder(root, reads) if isinstance(each, Name))
+    options = (dict(each.options) for each in tables if isinstance(each, HttpTable))
+    return any("paginate" in each and "pages" not in each for each in options)
 
 
 def _column_name(scalar: Scalar, source: Name) -> str:

@@ -18,6 +18,7 @@ from relix.analysis.binding.binder import N, NameResolver, Use
 from relix.analysis.binding.relation_parameters import resolve_relation_arguments
 from relix.analysis.declarations.imports import Exports
 from relix.analysis.declarations.namespaces import Entry, Key, Scope, SymbolTable
+from relix.analysis.declarations.sandbox import Policy
 from relix.analysis.declarations.sources import Catalog, file_of
 from relix.errors import AnalysisError, Span, did_you_mean, locate_errors
 from relix.syntax.foreign_names import advise_on_call
@@ -63,6 +64,7 @@ class ScopedResolver:
     system: NameResolver
     catalog: Catalog
     described: DescribedTables
+    policy: Policy | None  # for a sandboxed scope
 
     def entry(self, use: Use) -> Entry | None:
         """The declaration that `use` needs: none for a built-in function, for `relix.*`, or for a bare fixture."""
@@ -117,6 +119,9 @@ class ScopedResolver:
         if not isinstance(symbol, Connection):
             return cast(RelationSymbol, symbol)
         table = ".".join(name.parts[1:])
+        if self.policy:
+            with locate_errors(name.span):
+                self.policy.check_table(symbol, table, lambda: self._tables_of(symbol, table))
         if known := self.environment.described.get((symbol, table)):
             return known
         full_name, (connection, own_name) = f"{symbol.name}.{table}", self.catalog.fixtures.route_read(symbol, table)
@@ -131,6 +136,11 @@ class ScopedResolver:
         self.described[symbol, table] = found
         return found
 
+    def _tables_of(self, connection: Connection, wanted: str) -> list[str]:
+        fixtures, name = self.catalog.fixtures, connection.name.lower()
+        has_fixture = f"{name}.{wanted.lower()}" in fixtures.rows or wanted.lower() in fixtures.tables.get(name, ())
+        return [wanted] if has_fixture else self.catalog.tables(connection)
+
     def function(self, call: Call | TableCall | Lateral) -> Function | ScalarDef | TableDef:
         if entry := self.entry(call):
             return cast("ScalarDef | TableDef", self.environment.symbols[entry])
@@ -140,6 +150,7 @@ class ScopedResolver:
         symbol_table, name = self.environment.symbol_table, parts[-1]
         if hidden := symbol_table.hidden(kind, name, self.scope):
             home = hidden.scope.file.name if hidden.scope.file else "the session's own text"
+            home = "the sandbox" if self.scope.sandboxed and not hidden.scope.sandboxed else home
             raise AnalysisError(f"the {kind} '{hidden.declaration.name}' is private to {home}", span)
         known = symbol_table.names(kind, self.scope)
         advice = None

@@ -47,6 +47,7 @@ class Importer:
     # Names, in lower case, whose statements could not be read; and whether a whole file could not.
     unreadable: set[str] = field(default_factory=set)
     incomplete: bool = False
+    sandboxed: bool = False
 
     def scripts(self, statements: Sequence[Statement | InvalidStatement], base_dir: Path) -> list[Script]:
         """Every file not loaded before, each ahead of its importer. The script itself is last."""
@@ -74,7 +75,7 @@ class Importer:
             else:
                 statements.append(each)
         namespace = next((each.name for each in statements if isinstance(each, Namespace)), DEFAULT_NAMESPACE)
-        return Script(Scope(file, namespace, base_dir), statements)
+        return Script(Scope(file, namespace, base_dir, self.sandboxed), statements)
 
     def _read(self, statement: Import, importer: Scope, trail: list[Path | None]) -> Script | None:
         path = importer.base_dir / statement.path

@@ -22,6 +22,8 @@ class Scope:
     file: Path | None = None
     namespace: str = DEFAULT_NAMESPACE
     base_dir: Path = Path()
+    # Whether it came after a sandbox's declarations, which never see it and whose private names it never sees.
+    sandboxed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,4 +102,6 @@ class SymbolTable:
 
 
 def _is_visible(entry: Entry, scope: Scope) -> bool:
+    if entry.scope.sandboxed != scope.sandboxed:
+        return scope.sandboxed and not entry.declaration.private
     return not entry.declaration.private or entry.scope.file == scope.file

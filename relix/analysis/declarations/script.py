@@ -19,6 +19,7 @@ from relix.analysis.declarations.imports import Importer, Report
 from relix.analysis.declarations.inline_tables import inline_table
 from relix.analysis.declarations.namespaces import Entry, Key, Scope
 from relix.analysis.declarations.relationships import check_relationship, relationships
+from relix.analysis.declarations.sandbox import MAX_QUERIES, Policy, refusal
 from relix.analysis.declarations.schema_drift import Stale, find_stale
 from relix.analysis.declarations.sources import source_table
 from relix.errors import AnalysisError
@@ -31,11 +32,18 @@ class ScriptAnalysis:
     If it does not, the analysis goes on, and silently skips whatever is built on an invalid declaration.
     """
 
-    def __init__(self, environment: Environment, names_in: Callable[[Scope], ScopedResolver], report: Report) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        names_in: Callable[[Scope], ScopedResolver],
+        report: Report,
+        policy: Policy | None,
+    ) -> None:
+        self._policy = policy
         self._environment = environment
         self._names_in = names_in
         self._report = report
-        self._importer = Importer(environment.files, report)
+        self._importer = Importer(environment.files, report, sandboxed=policy is not None)
         self._parameter_types: ParameterTypes = {}
         # The names that now mean something else. `relix.*` does after every script.
         self._changed: list[Key] = [("connection", SYSTEM)]
@@ -44,6 +52,8 @@ class ScriptAnalysis:
         """Analyses the script, and returns each query's label and tree."""
         environment = self._environment
         had_declarations = bool(environment.symbols)
+        if self._policy:
+            statements = list(self._admitted(statements, self._policy))
         scripts = self._importer.scripts(statements, base_dir)
         own = scripts[-1]
         environment.statements += [each for each in own.statements if not isinstance(each, st.Query)]
@@ -51,7 +61,11 @@ class ScriptAnalysis:
         for script in scripts:
             # Loading a file again takes the place of what it said before.
             again = script.scope.file
-            environment.relationships[:] = [r for r in environment.relationships if not again or r[1].file != again]
+            environment.relationships[:] = [
+                (edge, scope)
+                for edge, scope in environment.relationships
+                if not again or (scope.file, scope.sandboxed) != (again, script.scope.sandboxed)
+            ]
             for statement in script.statements:
                 if isinstance(statement, st.Declaration):
                     self._declare(Entry(statement, script.scope), added)
@@ -67,6 +81,22 @@ class ScriptAnalysis:
         ]
         return [(label, tree) for label, tree in trees if tree]
 
+    def _admitted(
+        self, statements: Sequence[st.Statement | InvalidStatement], policy: Policy
+    ) -> Iterator[st.Statement | InvalidStatement]:
+        """A sandboxed script's statements, with an invalid one in the place of each that is refused."""
+        queries = [each for each in statements if isinstance(each, st.Query)]
+        if len(queries) > MAX_QUERIES:
+            yield InvalidStatement(refusal(f"more than {MAX_QUERIES} queries in a script", queries[MAX_QUERIES].span))
+            return
+        for each in statements:
+            try:
+                if isinstance(each, InvalidStatement) or policy.admits(each):
+                    yield each
+            except AnalysisError as error:
+                names = (each.name,) if isinstance(each, st.Declaration) else ()
+                yield InvalidStatement(error, names, isinstance(each, st.Import))
+
     def renew(self, stale: Stale, unbound: Sequence[Entry] = ()) -> None:
         """Binds what is `stale` again, to its sources as they are now, together with the `unbound` entries."""
         for key, (use, scope) in stale.tables.items():
@@ -78,7 +108,11 @@ class ScriptAnalysis:
 
     def _declare(self, entry: Entry, added: dict[Entry, None]) -> None:
         environment, declaration = self._environment, entry.declaration
-        for old in environment.symbol_table.replaced_by(entry):
+        replaced = environment.symbol_table.replaced_by(entry)
+        if self._policy and (refused := self._policy.refusal_of_name(entry, replaced)):
+            self._report(refused)
+            return
+        for old in replaced:
             reloaded = old not in added and entry.scope.file and old.scope.file == entry.scope.file
             if isinstance(declaration, st.ConnectionDeclaration) and not reloaded:
                 hint = f"the first is at {old.declaration.span.place}" if old.declaration.span else None

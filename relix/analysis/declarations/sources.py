@@ -40,6 +40,9 @@ class Catalog(Protocol):
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
         """The heading and statistics of `connection.table`."""
 
+    def tables(self, connection: Connection) -> list[str]:
+        """The names of a connection's tables and views, without its system's own."""
+
     def query_heading(self, table: ConnectionTable) -> Heading:
         """The heading of raw SQL, or of files that Spark reads, without a schema."""
 

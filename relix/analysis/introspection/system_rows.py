@@ -15,10 +15,11 @@ from relix.algebra.operators.in_engine import Roll
 from relix.algebra.operators.subqueries import operands_of
 from relix.algebra.relations import EVERY_ROW, Limit, Name, Rel, TableDef, View
 from relix.algebra.scalars import ScalarDef
-from relix.algebra.symbols import Connection, Function, GeneratorTable, RelationSymbol, Statistics, Table
+from relix.algebra.symbols import Connection, Function, GeneratorTable, RelationSymbol, Statistics, Symbol, Table
 from relix.algebra.types import ANY
 from relix.analysis.declarations.environment import SYSTEM, Environment
-from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE
+from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE, Entry
+from relix.analysis.declarations.sandbox import Policy
 from relix.analysis.labels import kind_of, label_of, op_of, relation_name, written_inputs
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import reads
@@ -48,24 +49,31 @@ class SessionState:
     functions: Mapping[str, Function]
     last_events: Callable[[], Sequence[Event]]
     placements: Callable[[Rel], Mapping[Rel, str]]
+    policy: Policy | None = None  # of a sandbox, which is only described as far as its text can use it
+
+    @property
+    def symbols(self) -> Mapping[Entry, Symbol]:
+        found, policy = self.environment.symbols, self.policy
+        return {entry: each for entry, each in found.items() if policy.exposes(entry)} if policy else found
 
     def with_environment(self, environment: Environment) -> SessionState:
         return dataclasses.replace(self, environment=environment)
 
     def relations(self) -> list[tuple[RelationSymbol, str]]:
         """Each declared relation and each `connection.table` that was named, with its namespace."""
-        symbols = self.environment.symbols
+        symbols = self.symbols
         entries = [entry for entry in self.environment.symbol_table if entry in symbols]
         found = [(s, entry.scope.namespace) for entry in entries if isinstance(s := symbols[entry], RelationSymbol)]
         homes = {symbols[entry]: entry.scope.namespace for entry in entries if entry.key[0] == "connection"}
-        tables = {(table.name.lower(), table.heading): table for table in self.environment.described.values()}
+        named = (each for each in self.environment.described.values() if not (self.policy and self.policy.hides(each)))
+        tables = {(table.name.lower(), table.heading): table for table in named}
         return found + [(table, homes.get(table.connection, DEFAULT_NAMESPACE)) for table in tables.values()]
 
     def views(self) -> list[View]:
         return [symbol for symbol, _ in self.relations() if isinstance(symbol, View)]
 
     def definitions(self) -> list[ScalarDef | TableDef]:
-        return [symbol for symbol in self.environment.symbols.values() if isinstance(symbol, ScalarDef | TableDef)]
+        return [symbol for symbol in self.symbols.values() if isinstance(symbol, ScalarDef | TableDef)]
 
 
 def heading_of_symbol(symbol: RelationSymbol | TableDef) -> Heading:
@@ -129,7 +137,7 @@ def functions(subject: SessionState) -> Rows:
 
 
 def connections(subject: SessionState) -> Rows:
-    for symbol in subject.environment.symbols.values():
+    for symbol in subject.symbols.values():
         if isinstance(symbol, Connection):
             yield symbol.name, dict(symbol.options).get("dialect", "generic")
 

@@ -17,6 +17,7 @@ from relix.api.builders.arguments import Value
 from relix.api.results.rows import Row, RowFactory
 from relix.api.results.streams import python_rows
 from relix.api.results.why_not import Candidates, Drop, WhyNot
+from relix.api.runtime import Runtime
 from relix.errors import AnalysisError
 from relix.execution.run import Batch
 from relix.syntax.render.renderer import render
@@ -30,11 +31,13 @@ _SAMPLE_ROWS = 3
 class Explanations(ABC):
     """Each explains the tree as it was written, even after `optimized()`."""
 
+    _runtime: Runtime
+
     @abstractmethod
     def _derive(self, build: Callable[..., Rel], *others: Self) -> Self: ...
 
     @abstractmethod
-    def _start(self) -> Generator[Batch, None, None]: ...
+    def _start(self, *, whole: str | None = None) -> Generator[Batch, None, None]: ...
 
     @abstractmethod
     def _with_tree(self, tree: Rel) -> Self:
@@ -55,6 +58,7 @@ class Explanations(ABC):
         from relix.provenance.contributors.walk import find_contributors
 
         tree = self._written_tree if where is None else self._filtered(where)
+        self._runtime.refuse_hidden_rows(tree, "contributors")
         return {name: self._with_tree(rows) for name, rows in find_contributors(tree, _Reader(self)).items()}
 
     def why_not(self, where: Value) -> WhyNot[Self]:
@@ -63,6 +67,7 @@ class Explanations(ABC):
         from relix.provenance.why_not import find_losses
 
         filtered, reader = self._filtered(where), _Reader(self)
+        self._runtime.refuse_hidden_rows(filtered, "why_not")
         found = find_losses(filtered.input, filtered.where, reader)
 
         def sample(rows: Rel, count: int) -> Sequence[Row]:
@@ -104,13 +109,16 @@ class _Reader:
         self._owner = owner
         self._fields: dict[Rel, Sequence[str]] = {}
 
+    def _run(self, relation: Rel) -> closing[Generator[Batch, None, None]]:
+        return closing(self._owner._with_tree(relation)._start(whole="maxMaterializedRows"))
+
     def rows(self, relation: Rel) -> list[Row]:
         factory = RowFactory(None, heading_of(relation))
-        with closing(self._owner._with_tree(relation)._start()) as batches:
+        with self._run(relation) as batches:
             return [row for batch in batches for row in python_rows(batch, factory)]
 
     def fields(self, relation: Rel) -> Sequence[str]:
         if relation not in self._fields:
-            with closing(self._owner._with_tree(relation)._start()) as batches:
+            with self._run(relation) as batches:
                 self._fields[relation] = deque(batches, maxlen=1)[0].heading.names
         return self._fields[relation]

@@ -88,8 +88,8 @@ class Outputs(ABC):
         if heading.open or len(heading.columns) != 1:
             has = "is schema-on-read" if heading.open else f"has {len(heading.columns)}"
             raise AnalysisError(f"scalar needs one column, but this relation {has}", hint="choose it with project")
-        rows = self.limit(2).run().rows
-        if len(rows) != 1:
+        result = self.limit(2).run()
+        if len(rows := result.rows) != 1 or result.truncated:
             raise QueryExecutionError(f"scalar needs one row, but this relation has {'more' if rows else 'none'}")
         return rows[0][0]
 
@@ -126,7 +126,8 @@ class Outputs(ABC):
     def show(self, n: int = 20) -> None:
         """Shows the first `n` rows as a table: in HTML in a notebook, and printed elsewhere."""
         result = self.limit(given.whole_number(n, "n") + 1).run()
-        Table(result.schema, result.rows[:n], len(result.rows) if len(result.rows) <= n else None).show()
+        has_more = result.truncated or len(result.rows) > n
+        Table(result.schema, result.rows[:n], None if has_more else len(result.rows), result.truncated).show()
 
     def write_csv(
         self,
@@ -286,6 +287,7 @@ class Outputs(ABC):
         sink: Sink | None = None,
     ) -> int:
         path, runtime = path_text(path, "the file to write"), self._runtime
+        runtime.refuse_in_sandbox("writing")
         written = given.storage_options(storage_options).items()
         options = {name: runtime.sources.placeholders.fill(text, "storage_options") for name, text in written}
         stores = runtime.sources.readers.datasets.stores

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import pyarrow as pa
 
-from relix.algebra.events import Event, Listener, Rewrite, sort_by_stage
+from relix.algebra.events import TRUNCATED, Event, Listener, Rewrite, sort_by_stage
 from relix.algebra.heading import Heading
-from relix.algebra.relations import Rel
+from relix.algebra.relations import Limit, Rel
+from relix.analysis.binding.http_parameters import takes_page_size
 from relix.analysis.checks.mistakes import mark_reviewed
 from relix.analysis.introspection.tree_json import render_json
 from relix.analysis.model import Model
@@ -212,9 +213,11 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
         sink: Sink | None = None,
         takes_text: TakesText | None = None,
         widen: Callable[[Rel], Rel] | None = None,
+        whole: str | None = None,
     ) -> Generator[Batch, None, None]:
         stop = stop or self._runtime.engine.supervisor.new_stop()
-        ready = self if self._as_written else self.optimized()
+        ready = self if whole else self._within_output_limit()
+        ready = ready if self._as_written else ready.optimized()
         return self._runtime.start(
             widen(ready._node) if widen else ready._node,
             self._target,
@@ -227,7 +230,15 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
             sink=sink,
             takes_text=takes_text,
             written=ready._written,
+            whole=whole,
         )
+
+    def _within_output_limit(self) -> Self:
+        """In a sandbox, with a λ that spares the work on rows past the first that is cut."""
+        if not (sandbox := self._runtime.sandbox) or takes_page_size(self._node):
+            return self
+        most = sandbox.limits["maxOutputRows"] + 1
+        return replace(self, _node=Limit(self._node, most), _written=self._written and Limit(self._written, most))
 
     @overload
     def to_list(self, type: None = None) -> list[Row]: ...
@@ -246,7 +257,14 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
         """The rows as they come, even of an unbounded relation. `listener` gets the run's events."""
         _check_listener(listener)
         factory, stop = RowFactory(type, self.schema()), self._runtime.engine.supervisor.new_stop()
-        return Stream(_rows(self._start(listener, lazy=True, stop=stop), factory), stop)
+        cuts: list[Event] = []
+
+        def listen(event: Event) -> None:
+            cuts.extend([event] * (event.code == TRUNCATED))
+            if listener:
+                listener(event)
+
+        return Stream(_rows(self._start(listen, lazy=True, stop=stop), factory), stop, cuts)
 
     def run(self) -> Result:
         """All rows, with their heading and the run's events."""
@@ -268,7 +286,8 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
 
         It evaluates the tree as written, even after `optimized()`.
         """
-        run = partial(self._runtime.start, target=self._target, earlier=(), as_arrow=False, lazy=False)
+        start = partial(self._runtime.start, target=self._target, earlier=(), as_arrow=False, lazy=False)
+        run = partial(start, whole="maxOutputRows")  # a row that was cut would seem to be absent
         return provenance_of(self._written or self._node, semiring, weight, run)
 
     def to_arrow(self) -> pa.Table:

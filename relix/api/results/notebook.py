@@ -12,7 +12,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.types import NUMBER
 from relix.algebra.values import display
 from relix.analysis.introspection.markup import NO_MATH, escape_markup
-from relix.api.results.table_text import format_table
+from relix.api.results.table_text import CUT, format_table
 from relix.planning.explain.plan_tree import Plan
 
 _LONGEST_CELL, _LONGEST_TYPE, _LONGEST_UNWRAPPED = 200, 40, 40
@@ -29,13 +29,14 @@ class Table:
     heading: Heading
     rows: Sequence[Sequence[object]]
     total: int | None
+    is_cut: bool = False  # by a sandbox
 
     @property
     def _count(self) -> str:
         shown = len(self.rows)
         count = shown if self.total is None else self.total
         which = "the first " if self.total is None else f"the first {shown} of " if shown < count else ""
-        return f"{which}{count:,} row{'s' * (count != 1)}"
+        return f"{which}{count:,} row{'s' * (count != 1)}" + f"; {CUT}" * self.is_cut
 
     def __repr__(self) -> str:
         *lines, _ = format_table(self.heading.names, self.rows)

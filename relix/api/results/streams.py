@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 import pyarrow as pa
 
-from relix.algebra.events import Event
+from relix.algebra.events import TRUNCATED, Event
 from relix.algebra.heading import Heading
 from relix.api.results.notebook import Table
 from relix.api.results.rows import Row, RowFactory
@@ -39,7 +39,9 @@ class Result:
     events: tuple[Event, ...]
 
     def _table(self) -> Table:
-        return Table(self.schema, self.rows[:_ROWS_DISPLAYED], len(self.rows))
+        return Table(
+            self.schema, self.rows[:_ROWS_DISPLAYED], None if self.truncated else len(self.rows), self.truncated
+        )
 
     def _repr_html_(self) -> str:
         return self._table()._repr_html_()
@@ -47,13 +49,24 @@ class Result:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self._table()))
 
+    @property
+    def truncated(self) -> bool:
+        """Whether a sandbox cut the rows at its limit, so that the query has more."""
+        return any(each.code == TRUNCATED for each in self.events)
+
 
 class Stream(Generic[T]):
     """A lazy iterator and a context manager. Closing it stops the work."""
 
-    def __init__(self, rows: Generator[T, None, None], stop: Stop) -> None:
+    def __init__(self, rows: Generator[T, None, None], stop: Stop, events: Sequence[Event] = ()) -> None:
         self._rows = rows
         self._stop = stop
+        self._events = events  # filled as it runs
+
+    @property
+    def truncated(self) -> bool:
+        """Whether a sandbox cut the rows at its limit. It is known once the stream has ended."""
+        return any(each.code == TRUNCATED for each in self._events)
 
     def __iter__(self) -> Self:
         return self

@@ -7,6 +7,8 @@ from decimal import Decimal
 
 from relix.algebra.values import display, escape_controls
 
+# What a footer adds if a sandbox has left rows out.
+CUT = "cut by the sandbox"
 _MAX_CELL_WIDTH = 30
 
 

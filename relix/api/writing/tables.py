@@ -36,6 +36,7 @@ def write_table(
     where: Where | None,
     allow_delete_all: bool,
 ) -> WriteCount:
+    runtime.refuse_in_sandbox("writing")
     if not isinstance(mode, str) or mode not in _MODES:
         raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(_MODES)}")
     if bool(keys) != (_MODES[mode] is Mode.UPSERT):

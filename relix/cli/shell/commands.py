@@ -112,6 +112,7 @@ class Shell:
 
     def execute(self, text: str) -> bool:
         """Runs one input, and returns whether the shell should go on."""
+        self._settings.check_length(text)
         self.names.forget()
         if not (found := self._parse_command(text)):
             self._run(text)

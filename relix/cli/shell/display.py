@@ -8,6 +8,7 @@ from dataclasses import replace
 import click
 
 import relix
+from relix.api.results.table_text import CUT
 from relix.cli.formats import OutputFormat
 from relix.cli.printing import with_notes
 from relix.cli.terminal import Terminal
@@ -52,6 +53,7 @@ class Display:
             listener(event)
         shown = result.rows[: self._rows]
         more = ":rows N or :rows all shows more" if len(shown) < len(result.rows) else None
+        more = more or (CUT if result.truncated else None)
         return self._layout().table(label or query.label or "", result.schema.names, shown, more)
 
     def table(self, label: str, names: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from relix.algebra.scalars import Argument
 from relix.algebra.symbols import Setting, SettingCall, SettingMap
 from relix.algebra.values import display
 from relix.errors import QueryExecutionError
+from relix.execution.catalog.confinement import check_origin
 from relix.execution.catalog.placeholders import Placeholders
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_federation.core.errors import SourceError
@@ -33,7 +35,7 @@ def bind_arguments(table: HttpTable, arguments: Mapping[tuple[str, str], Expr]) 
     return table.replace(sent=tuple(sent.items()))
 
 
-def request_of(table: HttpTable, placeholders: Placeholders) -> Request:
+def request_of(table: HttpTable, placeholders: Placeholders, is_sandboxed: bool) -> Request:
     fill = partial(placeholders.fill, declaration=f"source '{table.name}'")
     options = dict(table.options)
     headers = [(name, fill(str(value))) for name, value, _ in _entries(options.get("headers"))]
@@ -49,6 +51,8 @@ def request_of(table: HttpTable, placeholders: Placeholders) -> Request:
             key.append((name, fill(credential)))
 
     url, paging = fill(table.path), _paging(options.get("pages"))
+    if is_sandboxed:
+        check_origin(table, url)
     parameters = _page_parameters(options.get("paginate"), table.most_rows, paging)
     inputs = {each.name: _input_value(table, each, fill) for each in table.columns if each.is_input}
     for column in table.columns:
@@ -56,7 +60,7 @@ def request_of(table: HttpTable, placeholders: Placeholders) -> Request:
         if (value := inputs.get(column.name)) is None:
             continue
         if place == "path":
-            url = url.replace(f"{{{name}}}", _path_segment(column, value))
+            url = url.replace(f"{{{name}}}", _path_segment(column, value, is_sandboxed))
         else:
             (headers if place == "header" else parameters).append((name, value))
 
@@ -121,7 +125,8 @@ def _input_value(table: HttpTable, column: HttpColumn, fill: Fill) -> str | None
     return None if value is None else str(value)
 
 
-def _path_segment(column: HttpColumn, value: str) -> str:
-    if value in ("", ".", ".."):
+def _path_segment(column: HttpColumn, value: str, is_sandboxed: bool) -> str:
+    # Some servers and proxies decode a slash before they resolve the path.
+    if value in ("", ".", "..") or (is_sandboxed and re.search(r"[/\\]|%(2[ef5]|5c)|^\.\.;", value, re.IGNORECASE)):
         raise SourceError(f"the input column {column.name} cannot be '{value}': the URL would lead elsewhere")
     return quote(value, safe="")

@@ -29,6 +29,7 @@ class Readers:
     def __init__(self, connections: Connections, placeholders: Placeholders) -> None:
         self._connections = connections
         self._placeholders = placeholders
+        self.is_sandboxed = False
         self.downloads = Downloads()
         self.datasets = Datasets(placeholders.values)
         self._rejects_files = RejectsFiles()
@@ -58,7 +59,7 @@ class Readers:
             from relix.execution.catalog.http_requests import request_of
             from relix_federation.http.source import HttpSource
 
-            return HttpSource(request_of(table, self._placeholders), heading)
+            return HttpSource(request_of(table, self._placeholders, self.is_sandboxed), heading)
         if table.connection:
             from relix_federation.file_connections import open_connection_table
 

@@ -26,6 +26,7 @@ from relix.execution.catalog.user_connectors import UserConnector
 from relix.execution.engine.duckdb_engine import Engine
 from relix.lowering.representation import default_physical_type, language_type
 from relix.planning.plan.catalog import RemoteTable
+from relix.syntax.secrets import mask_passwords_of
 from relix_dialects.stored import (
     CLAIMED_EXACT,
     INFERRED,
@@ -80,6 +81,7 @@ class SessionCatalog:
         self._versions: dict[_Key, Hashable] = {}
         self._generation = 0  # a catalog entry that was read in an earlier one has expired
         self._file_headings: dict[FileTable, tuple[Hashable, Heading]] = {}
+        self._listings: dict[Hashable, list[str]] = {}
         self.fixtures = Fixtures()
         self.spark: Connection | None = None  # that reads the session's Parquet
 
@@ -167,8 +169,18 @@ class SessionCatalog:
             stored = self._catalog_entry(connection, table)
         return heading_in(stored) or Heading(open=True), statistics_in(stored)
 
+    def tables(self, connection: Connection) -> list[str]:
+        with self._errors.attribute(connection, SourceUnavailable):
+            if (found := self._listings.get(key := self._key(connection, ""))) is None:
+                connector = self._connections.connector(connection)
+                if not hasattr(connector, "tables"):
+                    raise SourceError("its connector cannot list its tables")
+                found = self._listings[key] = self._connections.ask(connection, connector.tables)
+        return self.fixtures.as_written(connection, list(found))
+
     def expire(self) -> None:
         self._generation += 1
+        self._listings = {}
 
     def has_changed(self, table: ConnectionTable | FileTable) -> bool:
         # If the source does not answer, the run will say so.
@@ -222,6 +234,10 @@ class SessionCatalog:
         return None
 
     def remote(self, table: ConnectionTable) -> RemoteTable:
+        found = self._remote(table)
+        return found if self._engine.budgets.max_value_bytes is None else replace(found, is_sandboxed=True)
+
+    def _remote(self, table: ConnectionTable) -> RemoteTable:
         with self._errors.attribute(table):
             dialect = self._connections.dialect(table.connection)
             path, in_order = self._locate(table)
@@ -306,6 +322,8 @@ class SessionCatalog:
         return self._techniques.get(technique)
 
     def hide(self, text: str, tables: list[ConnectionTable]) -> str:
+        for table in (each for each in tables if each.is_query):
+            text = mask_passwords_of(table.table, text)
         return self._placeholders.hide(text, [table.table for table in tables])
 
     def capture(self, tables: Iterable[ConnectionTable], now: datetime) -> CatalogSnapshot:

@@ -1,4 +1,4 @@
-"""The limits on what one operator may do."""
+"""The limits on what one operator, or one execution, may do."""
 
 from __future__ import annotations
 
@@ -15,15 +15,23 @@ from relix.lowering.select_builder import SelectBuilder
 
 @dataclass(frozen=True)
 class Budgets:
-    """Named as the session's options are. None is no limit."""
+    """Named as the session's options are; only a sandbox sets the last two. None is no limit."""
 
     max_fixpoint_rounds: int | None = None
     max_materialized_rows: int | None = None
+    max_processed_rows: int | None = None
+    max_memory_bytes: int | None = None
+    max_spill_bytes: int | None = None
 
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
             if limit is not None and (type(limit) is not int or limit < 1):
                 raise RelixError(f"{name} must be a whole number of 1 or more, not {limit!r}")
+
+    @property
+    def max_value_bytes(self) -> int | None:
+        """For the texts and arrays that are being computed, and for a result: DuckDB counts neither as its memory."""
+        return self.max_memory_bytes and self.max_memory_bytes // 4
 
     def check_rounds(self, operator: Rel, count: int) -> None:
         if self.max_fixpoint_rounds is not None and count > self.max_fixpoint_rounds:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import duckdb
 
@@ -38,10 +40,17 @@ class Engine:
         try:
             if limits:
                 self._instance.start()
+            if budgets.max_memory_bytes and budgets.max_spill_bytes:
+                memory = self._instance.restrict(budgets.max_memory_bytes, budgets.max_spill_bytes)
+                self.budgets = replace(budgets, max_memory_bytes=memory)
         except duckdb.Error as error:
             self._instance.close()
             wanted = f'memory_limit must be a size such as "2GB", not {memory_limit!r}'
             raise RelixError(wanted if memory_limit is not None else f"cannot start {threads} threads") from error
+
+    def confine(self, folders: Iterable[Path]) -> None:
+        """Closes every file to DuckDB but those in these folders and its own temporary ones, for good."""
+        self._instance.confine(folders)
 
     def check_open(self) -> None:
         if self.closed:
@@ -55,7 +64,7 @@ class Engine:
             self._instance.connection() as connection,
             on_stop(connection.interrupt),
             self.progress.following(connection),
-            closing(Workspace(connection)) as workspace,
+            closing(Workspace(connection, self._instance.folder)) as workspace,
         ):
             yield workspace
 

@@ -17,6 +17,8 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.errors import QueryExecutionError
 from relix.execution.engine.duckdb_engine import Engine
+from relix.execution.engine.meter import Meter
+from relix.execution.local.metering import Metering
 from relix.execution.local.python_calls import PythonCalls, result_label
 from relix.execution.local.temporary_tables import Layout, StoredRows
 from relix.execution.output import export_value
@@ -32,6 +34,7 @@ from relix.operators.host import Columns
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Memo
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.duckdb.sizes import SizeChecking
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import ListOf, Plain, ValueType, is_final
@@ -65,7 +68,14 @@ class LocalContext(Context):
     has_rows = True
 
     def __init__(
-        self, now: datetime, engine: Engine, workspace: Workspace, measured: bool, report: Listener, on_read: OnRead
+        self,
+        now: datetime,
+        engine: Engine,
+        workspace: Workspace,
+        measured: bool,
+        report: Listener,
+        on_read: OnRead,
+        meter: Meter,
     ) -> None:
         super().__init__(now)
         self.engine = engine
@@ -73,6 +83,10 @@ class LocalContext(Context):
         self.measured = measured
         self.report = report
         self.python = PythonCalls(workspace)
+        self.meter = meter
+        self.metering = Metering(workspace, meter)
+        self._checks_sizes = engine.budgets.max_value_bytes is not None
+        self._dialect = SizeChecking(self.metering.reserve) if self._checks_sizes else DUCKDB
         # The operator being lowered.
         self.operator = ""
         # How many statements have run. What was lowered while none did follows from types alone.
@@ -86,7 +100,14 @@ class LocalContext(Context):
         self._free_names: list[str] = []
 
     def text(self, query: Expr) -> str:
-        return DUCKDB.text(query, self._memo)
+        return self._dialect.text(query, self._memo)
+
+    def export_text(self, builder: SelectBuilder) -> str:
+        """The query for a SELECT whose rows go to Arrow."""
+        if self._checks_sizes:
+            self.meter.release()
+            builder = self.metering.check_exported(self, builder)
+        return self.text(build_statement(self, builder))
 
     def remembered(self, key: Hashable, query: Callable[[], Expr]) -> str:
         if key not in self._texts:
@@ -97,6 +118,7 @@ class LocalContext(Context):
         if self._types_only:
             raise NeedsRows
         self.statements_run += 1
+        self.meter.release()
 
     @contextmanager
     def without_rows(self) -> Iterator[None]:
@@ -117,7 +139,7 @@ class LocalContext(Context):
     def arrow_of(self, builder: SelectBuilder) -> Columns:
         self._count_statement()
         builder = ensure_inlinable(self, builder)
-        query = self.text(build_statement(self, builder.but(values=tuple(map(export_value, builder.values)))))
+        query = self.export_text(builder.but(values=tuple(map(export_value, builder.values))))
         table: pa.Table = self.workspace.connection.sql(query).to_arrow_table()
         self._on_read()
         types = [type_of(value) for value in builder.values]
@@ -264,7 +286,7 @@ class LocalContext(Context):
         from relix_federation.decoding.conversions import build_decoder
 
         self._count_statement()
-        reading = build_decoder(self.workspace, DUCKDB.translate(tried, self._memo), stored, Plain.ANY, label)
+        reading = build_decoder(self.workspace, self._dialect.translate(tried, self._memo), stored, Plain.ANY, label)
         read = sql.call(Op.DECODE, reading.type, value)
         sql.DECODER.set(read, reading.after(lambda bound: bound).read)
         return read

@@ -143,6 +143,7 @@ class LocalHost:
 
     def check_rows(self, rows: int) -> None:
         self._budgets.check_rows(self._operator, rows)
+        self.context.meter.check_rows(rows)
 
     def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
         self.checkpoint()

@@ -9,7 +9,7 @@ from functools import partial
 from relix.algebra.node import postorder
 from relix.algebra.operators.analytics import Rolling, Top
 from relix.algebra.operators.in_engine import InEngine, Roll, Solve
-from relix.algebra.relations import Lateral, Limit, Rel, SetOperation
+from relix.algebra.relations import Join, Lateral, Limit, Name, Project, Rel, Rename, SetOperation, TableCall
 from relix.algebra.symbols import GeneratorTable
 from relix.analysis.labels import op_of
 from relix.analysis.schema.properties import is_repeatable
@@ -26,6 +26,7 @@ from relix.lowering.relations.operators import lower_operator
 from relix.lowering.select_builder import SelectBuilder, ensure_order_keys, ensure_plain
 from relix.operators.host import Columns
 from relix.operators.registry import OPERATORS
+from relix.planning.plan.cardinality import equated_columns
 from relix.planning.plan.executable import ExecutablePlan, Keys, PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix.planning.plan.unbounded import unbounded_source
@@ -34,6 +35,17 @@ from relix_federation.core.stopping import current_stop
 
 def _ends_its_input(plan_node: PlanNode) -> bool:
     return isinstance(plan_node.node, Limit) and plan_node.inputs[0].unbounded and not plan_node.unbounded
+
+
+def _passes_rows_on(plan_node: PlanNode, source: SelectBuilder) -> bool:
+    """Whether an operator reads one row of its input for each that it gives, so that they can be counted above it."""
+    if isinstance(node := plan_node.node, Limit):
+        return not node.offset and (source.natural or not source.order)
+    return isinstance(node, Project | Rename | Name | TableCall)
+
+
+def _tries_every_pair(plan_node: PlanNode) -> bool:
+    return isinstance(plan_node.node, Join) and bool(plan_node.node.condition) and not equated_columns(plan_node)
 
 
 class Stages:
@@ -97,20 +109,40 @@ class Stages:
 
     def lower(self, root: PlanNode) -> SelectBuilder:
         builders: dict[PlanNode, SelectBuilder] = {}
+        is_metered = self._context.engine.budgets.max_processed_rows is not None
+        # The rows of a pushed scan count as they arrive.
+        counted: set[PlanNode] = set()
 
-        def read(plan_node: PlanNode) -> SelectBuilder:
+        def read(plan_node: PlanNode, reader: PlanNode | None = None) -> SelectBuilder:
             found = self._ready[plan_node] if plan_node in self._ready else builders[plan_node]
-            return found.read() if isinstance(found, StoredRows) else found
+            builder = found.read() if isinstance(found, StoredRows) else found
+            if not is_metered:
+                return builder
+            is_counted = builder.source is None or (plan_node in counted and plan_node not in self._ready)
+            if reader and _passes_rows_on(reader, builder):
+                counted.update([reader] * is_counted)
+                return builder
+            return builder if is_counted else self._context.metering.count_rows(self._context, builder)
 
         for plan_node in postorder(root, self._lowered_first):
             current_stop().check()
             if plan_node not in self._ready:
-                builders[plan_node] = self._lower_node(
-                    plan_node, [read(each) for each in self._lowered_first(plan_node)]
-                )
+                inputs = [read(each, plan_node) for each in self._lowered_first(plan_node)]
+                if is_metered and _tries_every_pair(plan_node) and not any(each.correlated for each in inputs):
+                    inputs = self._count_pairs(plan_node.node, inputs)
+                builders[plan_node] = self._lower_node(plan_node, inputs)
+                if plan_node in self._scans or plan_node in self.plan.pushdown.table_scans:
+                    counted.add(plan_node)
                 if self._readers[plan_node] > 1:
-                    self._keep(plan_node, builders[plan_node], "Spool")
+                    self._keep(plan_node, read(plan_node), "Spool")
         return read(root)
+
+    def _count_pairs(self, join: Rel, sides: Sequence[SelectBuilder]) -> list[SelectBuilder]:
+        """Stores a join's sides, and counts its pairs as processed rows before it tries any."""
+        self._context.operator = op_of(join)
+        left, right = map(self._context.store, sides)
+        self._context.meter.add_rows(left.rows * right.rows)
+        return [left.read(), right.read()]
 
     def _lowered_first(self, plan_node: PlanNode) -> Sequence[PlanNode]:
         drives = isinstance(plan_node.node, InEngine) or _ends_its_input(plan_node)
@@ -242,8 +274,12 @@ class Stages:
                     scope.keep(earlier)
                 yield builder, scope
 
+        meter = self._context.meter
         for number, chunk in enumerate(chunks):
+            before = meter.rows
             yield part(number, chunk)
+            # DuckDB skips a chunk of which it can tell that no row passes, and would so skip them for ever.
+            meter.add_rows(max(0, chunk[1] - chunk[0] + 1 - (meter.rows - before)))
 
     def _chunk_source(
         self, source: PlanNode

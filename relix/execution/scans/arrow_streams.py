@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import pyarrow as pa
 from sqlglot import exp
 
+from relix.execution.engine.meter import Meter
 from relix.execution.scans.read_ahead import ReadAhead
 from relix_dialects.portable import identifier
 from relix_dialects.types import ValueType
@@ -23,8 +24,8 @@ class SourceStream:
     The query is sent at once, as DuckDB might never ask for a row.
     """
 
-    def __init__(self, batches: Batches | ReadAhead, on_rows: Callable[[int], None]) -> None:
-        self._batches, self._on_rows = batches, on_rows
+    def __init__(self, batches: Batches | ReadAhead, on_rows: Callable[[int], None], meter: Meter) -> None:
+        self._batches, self._on_rows, self._meter = batches, on_rows, meter
         self.rows = 0
         self.seconds = 0.0
         self.finished = False
@@ -42,6 +43,7 @@ class SourceStream:
             self._stop.check()
             with self._stop.active():
                 batch = next(self._batches, None)
+            self._meter.add_rows(0 if batch is None else batch.num_rows)
         except BaseException as error:
             self.error = error
             raise

@@ -65,6 +65,11 @@ def chunk_ranges(last: int = _LAST_INTEGER) -> Iterator[tuple[int, int]]:
         start, size = start + size, min(size * 4, _LARGEST_BATCH)
 
 
+def fewest_primes(last: int) -> int:
+    """A lower bound on the number of primes up to `last`."""
+    return int(last / math.log(last)) if last >= 17 else 0
+
+
 def primes_between(first: int, last: int) -> pa.RecordBatch:
     found = array("q", _sieve(max(first, 2), last))
     column = pa.Array.from_buffers(pa.int64(), len(found), [None, pa.py_buffer(found)])

@@ -19,6 +19,7 @@ from relix.algebra.types import ANY
 from relix.errors import RelixError
 from relix.execution.catalog.entries import stored_types_in
 from relix.execution.catalog.sources import Sources
+from relix.execution.engine.meter import Meter
 from relix.execution.engine.progress import Progress
 from relix.execution.retries import LimitExceeded, error_class_for
 from relix.execution.scans import generators
@@ -87,7 +88,9 @@ class Inputs:
         lazy: bool,
         snapshots: ReadSnapshots,
         progress: Progress,
+        meter: Meter,
     ) -> None:
+        self._meter = meter
         self._progress = progress
         self._snapshots = snapshots
         self._sources = sources
@@ -174,6 +177,7 @@ class Inputs:
             stream = SourceStream(
                 self._started.pop(scan) if scan in self._started else self._batches(scan),
                 partial(self._progress.report_rows, f"reading {', '.join(each.name for each in scan.tables)}"),
+                self._meter,
             )
         except SourceError as error:
             failure = self._failure(scan, error)
@@ -269,6 +273,7 @@ class Inputs:
             last = generators.last_number(plan_node.stop)
             if table.generator == "Naturals":
                 return generators.series(0, last)
+            self._meter.check_rows(generators.fewest_primes(last))
             batches = (generators.primes_between(*chunk) for chunk in generators.chunk_ranges(last))
             return self.stored(batches, [generators.UNBOUNDED_NUMBER])
         assert isinstance(table, InlineTable | SystemTable)

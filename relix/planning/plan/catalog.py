@@ -25,6 +25,7 @@ class RemoteTable:
     unreadable: Mapping[int, str] = field(default_factory=dict)
     round_trip: float | None = None  # in seconds, if it is known
     indexed: frozenset[str] = frozenset()  # as `StoredTable` has it
+    is_sandboxed: bool = False  # it is then not asked to build texts or arrays, whose size only the engine can bound
 
 
 class PlannerCatalog(Protocol):
@@ -40,4 +41,4 @@ class PlannerCatalog(Protocol):
         """Whether one of `TECHNIQUES` is to be used wherever it can be, or nowhere. None leaves that to its cost."""
 
     def hide(self, text: str, tables: list[ConnectionTable]) -> str:
-        """`text` with the placeholders in these tables' names put back."""
+        """`text` with the placeholders in these tables' names put back, and without the passwords in their raw SQL."""

@@ -57,6 +57,7 @@ from relix.syntax.render.in_engine import keyword_of
 from relix.syntax.render.renderer import render
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined, Dialect, Memo
+from relix_dialects.duckdb.sizes import UNBOUNDED_IN_SOURCES
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import Json
@@ -237,6 +238,8 @@ class Placement:
             self._table_scans[plan_node] = TableScan(table.connection, "", "", positions, types, (table,))
             return
         dialect = remote.dialect.measured() if self._measured else remote.dialect
+        if remote.is_sandboxed:
+            dialect = dialect.without(UNBOUNDED_IN_SOURCES, "a sandbox checks the size of the values that it builds")
         context = DuckDbSourceContext(self._now, self._measured) if dialect.is_duckdb else Context(self._now)
         target = self._targets.setdefault(table.connection, Target(table.connection, dialect, context))
         remote = self._with_json_types(plan_node, remote, dialect)
