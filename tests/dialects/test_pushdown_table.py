@@ -100,6 +100,7 @@ CALLS = {
     **{name: f"{name}(status)" for name in ("Nz", "IsNumeric", "CDbl", "CInt")},
     **{name: f"{name}(status AS NUMBER)" for name in ("CAST", "TRY_CAST")},
     "Entries": "Entries({a: qty})",
+    "OfType": "OfType(qty, 'number')",
     **{name: f"{name}(amount, 1)" for name in ("TRUNC", "TRUNCATE")},
     **{name: f"{name}(month, qty, placed)" for name in ("DATEADD", "TIMESTAMPADD")},
     **{name: f"{name}(2024, id, 1)" for name in ("MAKE_DATE", "DATEFROMPARTS")},

@@ -2,12 +2,14 @@
 
 import itertools
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import relix
 
+DOCS = Path(__file__).parents[2] / "docs"
 SVG = "{http://www.w3.org/2000/svg}"
 SOURCES = """
 connection shop from database { url: "postgresql://ann:swordfish@localhost/shop" };
@@ -88,3 +90,14 @@ def test_a_picture_is_saved_as_svg(db, tmp_path):
         names.draw(tmp_path / "plan.png")
     with pytest.raises(relix.RelixError, match="cannot write"):
         names.draw(tmp_path / "missing" / "plan.svg")
+
+
+def test_the_manual_shows_the_picture_of_its_example(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = re.search(r"```python\n(.*?)```", (DOCS / "plans.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    exec(example, made := {})
+    with made["db"]:
+        picture = made["report"].optimized().draw()
+    if request.config.getoption("--snapshot-update"):
+        picture.save(DOCS / "plan.svg")
+    assert (DOCS / "plan.svg").read_text(encoding="utf-8") == picture.svg
