@@ -1,13 +1,17 @@
 """Runs the examples of the README and the manual.
 
 A `python` block is run and a `relix` block is loaded; a `text` block after either must be what it printed, or its last
-query's table. A `csv NAME` or `json NAME` block is a file. A page's blocks share their variables and their session.
+query's table. A `console` block has shell commands, each after `$ ` and followed by what it prints. A block with a name
+after its language, such as `csv NAME`, is a file. A page's blocks share their folder, their variables and their session.
 """
 
 import contextlib
 import functools
 import io
+import os
 import re
+import subprocess
+import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +37,17 @@ def trimmed(lines):
     return [line.rstrip() for line in lines]
 
 
+def check_commands(transcript):
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    as_on_a_terminal = {**os.environ, "PATH": path, "RELIX_OUTPUT": "table", "COLUMNS": "100"}
+    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
+        done = subprocess.run(
+            command, shell=True, env=as_on_a_terminal, input="", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+        )
+        assert trimmed(done.stdout.splitlines()) == trimmed(shown.splitlines()), command
+        assert done.returncode == 0, command
+
+
 def output_of(block, session, variables, wanted):
     if block.language == "python":
         with contextlib.redirect_stdout(io.StringIO()) as printed:
@@ -53,11 +68,14 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     blocks = [Block(*found) for found in FENCE.findall(text)]
     for block in blocks:
         if block.file:
+            assert f"`{block.file}`" in prose_of(page), "a rendered page does not show the name after the language"
             (tmp_path / block.file).parent.mkdir(exist_ok=True)
             (tmp_path / block.file).write_text(block.text, encoding="utf-8")
     variables = {"__name__": __name__}
     with relix.open() as session:
         for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+            if block.language == "console":
+                check_commands(block.text)
             if block.language not in ("python", "relix") or block.file:
                 continue
             if block.needs_servers:
@@ -93,6 +111,7 @@ def test_links_lead_to_files_and_their_sections(page):
     assert [link for link in re.findall(r"\]\((?!https?:)([^)]+)", prose_of(page)) if not is_sound(link)] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    linked = {(index.parent / file).resolve() for file in re.findall(r"\]\(([^)#]+)", prose_of(index))}
+    assert [page.name for page in PAGES[1:] if page.resolve() not in linked | {index.resolve()}] == []

@@ -54,6 +54,10 @@ class Heading:
     # The relations, in lower case, that an open heading's undeclared fields come from.
     open_origins: frozenset[str] = field(default=frozenset(), repr=False)
 
+    def __str__(self) -> str:
+        columns = [f"{column.name}: {column.type}" for column in self.columns]
+        return f"({', '.join([*columns, '…'] if self.open else columns)})"
+
     @property
     def names(self) -> tuple[str, ...]:
         """The columns' names, in order."""

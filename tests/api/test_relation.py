@@ -26,6 +26,11 @@ def test_a_row_is_a_sequence_that_is_also_read_by_name(customers):
         row["nme"]
 
 
+def test_a_heading_prints_as_its_names_and_types(db):
+    assert str(db.table("T", {"id": [1], "tags": [["a"]]}).schema()) == "(id: number, tags: array<string>)"
+    assert str(db.table("Documents", []).schema()) == "(…)"
+
+
 def test_the_schema_prints_its_types(orders):
     schema = orders.project("id", "[status] → s", "{placed} → p").schema()
     assert [f"{each.name}: {each.type}" for each in schema.columns] == [

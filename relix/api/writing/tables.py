@@ -52,7 +52,7 @@ def write_table(
     try:
         connection, target = fixtures.route_write(model.connection(name), rest)
     except AnalysisError as error:
-        hint = "a relation knows only the connections that were declared before it was made"
+        hint = "a relation knows only the connections that were declared before it was made, so declare it first"
         raise AnalysisError(error.message, hint=error.hint or hint) from None
     on_rows = partial(runtime.engine.progress.report_rows, f"writing {table}")
     write = TableWrite(target, _MODES[mode], keys, evolve, start, on_rows)
