@@ -8,11 +8,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo demo-servers test test-quick test-oldest test-newest spark lint bench soak
 
-# One query over SQLite, CSV and Parquet, with its plan and rows.
+# A short tour: a report over SQLite, CSV and Parquet, the rows behind it, and a copy that is checked and mended.
 demo: .venv/installed
 	$(BIN)/python docs/examples/files_demo.py
 
-# The same over a throwaway Postgres, CSV and a throwaway MongoDB.
+# A report over a throwaway Postgres, CSV and a throwaway MongoDB.
 demo-servers: .venv/installed
 	$(BIN)/python -m tests.support.servers $(BIN)/python docs/examples/servers_demo.py
 

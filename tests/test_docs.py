@@ -2,7 +2,7 @@
 
 A `python` block is run and a `relix` block is loaded; a `text` block after either must be what it printed, or its last
 query's table. A `console` block has shell commands, each after `$ ` and followed by what it prints. A block with a name
-after its language, such as `csv NAME`, is a file. A page's blocks share their folder, their variables and their session.
+after its language, such as `csv NAME`, is a file. A page's blocks share their folder, variables and session.
 """
 
 import contextlib
@@ -42,7 +42,13 @@ def check_commands(transcript):
     as_on_a_terminal = {**os.environ, "PATH": path, "RELIX_OUTPUT": "table", "COLUMNS": "100"}
     for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
         done = subprocess.run(
-            command, shell=True, env=as_on_a_terminal, input="", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+            command,
+            shell=True,
+            env=as_on_a_terminal,
+            input="",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
         )
         assert trimmed(done.stdout.splitlines()) == trimmed(shown.splitlines()), command
         assert done.returncode == 0, command
@@ -60,7 +66,11 @@ def output_of(block, session, variables, wanted):
     return format_table(result.schema.names, result.rows)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.slow] * ("```console" in page.read_text("utf-8"))) for page in PAGES],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
@@ -111,7 +121,8 @@ def test_links_lead_to_files_and_their_sections(page):
     assert [link for link in re.findall(r"\]\((?!https?:)([^)]+)", prose_of(page)) if not is_sound(link)] == []
 
 
-def test_the_index_lists_every_page():
-    index = ROOT / "docs" / "README.md"
+@pytest.mark.parametrize("index", ["README.md", "docs/README.md"])
+def test_the_readme_and_the_index_list_every_page(index):
+    index = ROOT / index
     linked = {(index.parent / file).resolve() for file in re.findall(r"\]\(([^)#]+)", prose_of(index))}
-    assert [page.name for page in PAGES[1:] if page.resolve() not in linked | {index.resolve()}] == []
+    assert [page.name for page in PAGES if page != index and page.resolve() not in linked] == []

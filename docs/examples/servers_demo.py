@@ -27,5 +27,7 @@ with pymongo.MongoClient(os.environ["MONGODB_URI"]) as support:
 
 with relix.open() as db:
     [report] = db.load(HERE / "servers.relix")
-    print(report.optimized().explain())
+    print("Customers with an open ticket. Orders are in Postgres, tickets in MongoDB, and targets in a CSV file.\n")
     report.show()
+    print("\nThe plan, to be read from the bottom up. Each PushedScan is what a server was sent.\n")
+    print(report.optimized().explain())

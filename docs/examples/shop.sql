@@ -4,7 +4,8 @@ INSERT INTO customers VALUES
     (2, 'Fernhill Bakery', 'North'),
     (3, 'Café Meridian', 'South'),
     (4, 'Oakline Cycles', 'South'),
-    (5, 'Juniper Studio', 'West');
+    (5, 'Juniper Studio', 'West'),
+    (6, 'Saltmarsh Tea', 'East');
 
 CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER NOT NULL, status TEXT NOT NULL, amount DECIMAL(10, 2) NOT NULL);
 INSERT INTO orders VALUES
@@ -16,4 +17,5 @@ INSERT INTO orders VALUES
     (106, 4, 'open', 1250.00),
     (107, 4, 'paid', 275.75),
     (108, 5, 'paid', 890.30),
-    (109, 5, 'paid', 64.95);
+    (109, 5, 'paid', 64.95),
+    (110, 6, 'open', 480.00);
