@@ -12,6 +12,7 @@ _MODULES = (
     "engine.subqueries",
     "sources.loading",
     "engine.planning",
+    "engine.growth",
     "sources.federation",
     "sources.network",
     "sources.distant",
