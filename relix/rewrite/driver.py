@@ -14,6 +14,7 @@ from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError
 from relix.rewrite.barriers import Subtree, rebuild, rewritable_inputs, subtrees_of
 from relix.rewrite.row_facts import subject_of
+from relix_dialects.checkpoints import checkpoint
 
 Kinds = type | tuple[type, ...]
 
@@ -124,6 +125,7 @@ class RulePass:
         became: dict[Rel, Rel] = {}
         stack = [root]
         while stack:
+            checkpoint()
             relation = stack[-1]
             if relation in done:
                 stack.pop()

@@ -17,6 +17,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from relix.algebra.values import find_lone_surrogate
 from relix.errors import AnalysisError, ParseError, Span, expect
 from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
+from relix_dialects.checkpoints import checkpoint
 
 Syntax = exp.Expr
 
@@ -84,6 +85,7 @@ class _Parser(DuckDBParser):
     UNARY_PARSERS = {**DuckDBParser.UNARY_PARSERS, TokenType.PLUS: _parse_plus}  # noqa: RUF012
 
     def expression(self, instance: Any, token: Token | None = None, comments: list[str] | None = None) -> Any:
+        checkpoint()
         instance.meta.setdefault("last_token", self._prev)
         return super().expression(instance, token, comments)
 

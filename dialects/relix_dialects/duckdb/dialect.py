@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.checksums import CHECKSUMS
+from relix_dialects.duckdb.connectives import CONNECTIVES
 from relix_dialects.duckdb.json_text import JSON_TEXT
 from relix_dialects.duckdb.lambdas import limit_lambda_depth
 from relix_dialects.duckdb.nanoseconds import NANOSECONDS, add_nanoseconds
@@ -141,6 +142,7 @@ class DuckDB(SqlDialect):
     translations: ClassVar[Translations] = {
         **STANDARD,
         **{op: template(op.in_duckdb) for op in Op if op.in_duckdb},
+        **CONNECTIVES,
         **NUMBERS,
         **TEXT,
         **CHECKSUMS,

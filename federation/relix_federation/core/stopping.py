@@ -13,6 +13,8 @@ from contextvars import ContextVar, copy_context
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
+from relix_dialects.checkpoints import checking
+
 T = TypeVar("T")
 
 # How long work that was told to stop is waited for. After that it is left to end by itself.
@@ -50,7 +52,8 @@ class Stop:
         """Makes this the `current_stop()`. A generator must not yield within it."""
         token = _current.set(self)
         try:
-            yield
+            with checking(self.check):
+                yield
         finally:
             _current.reset(token)
 

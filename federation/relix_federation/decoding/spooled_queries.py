@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -14,6 +13,7 @@ from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.duckdb.templates import reader_call
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
+from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.local_tables import T, Workspace
 from relix_federation.core.stopping import current_stop
 
@@ -32,15 +32,15 @@ def spool_query(workspace: Workspace, query: Expr) -> Path:
     file = workspace.scratch_file()
     # DuckDB's own writer keeps the rows' order by holding them back in memory.
     with (
-        closing(workspace.connection.sql(DUCKDB.print(query.copy())).to_arrow_reader(_ROW_GROUP_ROWS)) as reader,
-        pq.ParquetWriter(file, reader.schema, use_dictionary=False, write_statistics=False) as writer,
+        read_query(workspace.connection, DUCKDB.print(query.copy()), _ROW_GROUP_ROWS) as (schema, reader),
+        pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=False) as writer,
     ):
         for batch in _read_batches(reader):
             writer.write_batch(batch)
     return file
 
 
-def _read_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+def _read_batches(reader: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """The batches, with DuckDB's errors, of which Arrow passes on only the text."""
     try:
         yield from reader

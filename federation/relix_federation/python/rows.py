@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from itertools import groupby, islice
+from operator import length_hint
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from relix_dialects.temporal_values import nanosecond_of
 from relix_dialects.type_records import plain_type_of
 from relix_dialects.types import IN_NANOSECONDS, Converted, Exact, Plain, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type, transferred_as
+from relix_federation.core.batch_sizes import PYTHON_BATCH_BYTES, PYTHON_BATCH_ROWS
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, TooWide
 from relix_federation.core.stopping import current_stop
@@ -23,7 +25,6 @@ from relix_federation.python.python_values import to_python_values
 
 # A slow source delivers its first rows early, and a fast one soon fills whole batches.
 _FIRST_BATCH_ROWS = 256
-_BATCH_ROWS = 16_384
 
 _OTHER_KINDS = {(int, Decimal): "number", (list, tuple): "array", (Mapping,): "struct"}
 _FROM_TEXT = {Plain.DATE: date.fromisoformat, Plain.TIME: time.fromisoformat, Plain.TIMESTAMP: datetime.fromisoformat}
@@ -79,12 +80,24 @@ def _split_chunks(rows: Iterable[Any], most: int | None) -> Iterator[pa.RecordBa
 
     for is_batch, run in groupby(items if most != 0 else (), kind):
         while (
-            chunk := next(run, None) if is_batch else list(islice(run, min(size, most or size))) or None
+            chunk := next(run, None) if is_batch else _take_rows(islice(run, min(size, most or size))) or None
         ) is not None:
             yield chunk
-            size = min(2 * size, _BATCH_ROWS)
+            size = min(2 * size, PYTHON_BATCH_ROWS)
             if most is not None and (most := most - len(chunk)) <= 0:
                 return
+
+
+def _take_rows(rows: Iterator[Any]) -> list[Any]:
+    """The rows, or the first that fill a batch with their texts and bytes."""
+    taken, size = [], 0
+    for row in rows:
+        taken.append(row)
+        if isinstance(row, dict | tuple | list):
+            size += sum(map(length_hint, row.values() if isinstance(row, dict) else row))
+        if size >= PYTHON_BATCH_BYTES:
+            break
+    return taken
 
 
 def _batch_column(batch: pa.RecordBatch, names: Sequence[str], position: int, by_name: bool) -> pa.Array:

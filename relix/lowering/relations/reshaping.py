@@ -8,12 +8,14 @@ from sqlglot import exp
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.operators.analytics import Downsample, Pivot, Unpivot
+from relix.algebra.relations import SetKind
 from relix.algebra.types import ANY, TIMESTAMP
 from relix.analysis.schema.analytic_headings import bucket_seconds, downsampled_positions
 from relix.errors import QueryExecutionError
 from relix.lowering.context import Context
 from relix.lowering.relations.aggregation.grouping import (
     LoweredAggregate,
+    distinct,
     group_by,
     lower_aggregate,
     min_of,
@@ -22,6 +24,7 @@ from relix.lowering.relations.aggregation.grouping import (
 )
 from relix.lowering.relations.registry import lowers
 from relix.lowering.relations.rows import add_filter, explode, limit
+from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars import nanoseconds
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
@@ -41,6 +44,8 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Exact, ListOf, Plain
 
 MOST_PIVOT_COLUMNS = 10_000
+# An aggregate with a FILTER for each key costs DuckDB time and memory by the square of the keys.
+_MOST_FILTERED_KEYS = 20
 
 
 def _to_timestamp(value: Expr) -> Expr:
@@ -87,6 +92,9 @@ def pivot(context: Context, node: Pivot, builder: SelectBuilder, heading: Headin
     assert position is not None
     builder = builder.but(order=(OrderKey(position, position=True),))
     names = _pivot_names(context, node, builder)
+    heading = heading.with_columns([*heading.columns, *(Column(name, ANY) for name in names)])
+    if len(names) > _MOST_FILTERED_KEYS:
+        return _pivot_by_arrays(context, node, builder, names, heading)
     builder, keys = project_keys(context, builder, [builder.named(name) for name in node.per])
     value, key, position = builder.named(node.value), builder.named(node.key), builder.order[0].value
 
@@ -100,11 +108,41 @@ def pivot(context: Context, node: Pivot, builder: SelectBuilder, heading: Headin
             [sql.typed(exp.Filter(this=last, expression=exp.Where(this=predicate)), type_of(value), constant=False)]
         )
 
-    heading = heading.with_columns([*heading.columns, *(Column(name, ANY) for name in names)])
     result = group_by(context, builder, keys, [*map(cell, names), LoweredAggregate([count_rows()])], heading)
     return result.but(
         values=result.values[:-1], where=(sql.binary_predicate(exp.GT, result.values[-1], sql.literal(0)),)
     )
+
+
+def _pivot_by_arrays(
+    context: Context, node: Pivot, builder: SelectBuilder, names: list[str], heading: Heading
+) -> SelectBuilder:
+    """Collects each group's cells, with a NULL for every key that it lacks, in an array in the order of the keys."""
+    width, value, position = len(node.per), builder.named(node.value), builder.order[0].value
+    per, working = [builder.named(name) for name in node.per], unnamed_heading(width + 3)
+    given = builder.unordered().but(
+        heading=working, values=(*per, display(builder.named(node.key)), value, position), hidden={}
+    )
+
+    groups = distinct(context, given.but(heading=unnamed_heading(width + 1), values=(*per, sql.literal(1))))
+    every_key = sql.call(Op.ARRAY, ListOf(Plain.STRING), *map(sql.literal, names))
+    groups, (key,), _ = explode(context, ensure_plain(context, groups), [every_key])
+    blanks = groups.but(heading=working, values=(*groups.values[:width], key, sql.null(), sql.literal(-1)))
+    cells = build_compound(context, SetKind.UNION_ALL, [given, blanks], working)
+
+    cells = add_filter(context, cells, lambda source: [sql.is_not_null(source.values[width])])
+    cells, keys = project_keys(context, cells, cells.values[: width + 1])
+    value, position = cells.values[-2:]
+    last = LoweredAggregate([sql.call(Op.ARG_MAX, type_of(value), value, position, constant=False)])
+    cells = group_by(context, cells, keys, [last], unnamed_heading(width + 2))
+
+    cells, keys = project_keys(context, cells, cells.values[:width])
+    key, value = cells.values[-2:]
+    collected = LoweredAggregate([sql.call(Op.COLLECT, ListOf(type_of(value)), value, key, constant=False)])
+    result = group_by(context, cells, keys, [collected], unnamed_heading(width + 1))
+    places = {name: place for place, name in enumerate(sorted(names), 1)}
+    found = (sql.call(Op.ELEMENT, type_of(value), result.values[-1], sql.literal(places[name])) for name in names)
+    return result.but(heading=heading, values=(*result.values[:width], *found))
 
 
 def _pivot_names(context: Context, node: Pivot, builder: SelectBuilder) -> list[str]:

@@ -9,6 +9,7 @@ from relix.algebra.values import find_lone_surrogate
 from relix.errors import ParseError, Span
 from relix.syntax.lexer.keywords import CANONICAL, EXPRESSION_WORD, STATEMENT_WORD, as_keyword
 from relix.syntax.secrets import mask_secrets
+from relix_dialects.checkpoints import checkpoint
 
 MAX_NESTING = 250
 MAX_SCRIPT_LENGTH = 16_000_000
@@ -107,6 +108,7 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
     scanner = _STATEMENTS if script else _EXPRESSIONS
     position = depth = prefixes = braces = 0
     while True:
+        checkpoint()
         found = scanner.match(text, position)
         assert found is not None and found.lastgroup is not None
         kind = found.lastgroup

@@ -27,6 +27,7 @@ from relix.syntax.parser.clause_keywords import is_aggregate_call, is_only_a_nam
 from relix.syntax.parser.lalr_tables import load_tables
 from relix.syntax.parser.lookahead import move_using_first, starts_case
 from relix.syntax.parser.syntax_errors import unexpected_token_error
+from relix_dialects.checkpoints import checkpoint
 
 
 @functools.cache
@@ -68,6 +69,7 @@ class LalrDriver:
         states, values, offsets = self._states, self._values, self._offsets
         span, end = self._tokens[0].source.span, 0
         for index, token in enumerate(self._tokens):
+            checkpoint()
             terminal = self._terminal(index)
             if not self._accepts(terminal):
                 raise unexpected_token_error(self._tokens, index, self._expected())

@@ -68,7 +68,9 @@ def _databases():
 
 def _row(name, place, url):
     program = f"from {__spec__.name} import _measure; import sys; _measure(*sys.argv[1:])"
-    done = subprocess.run([sys.executable, "-c", program, name, place, url], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-c", program, name, place, url], capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise RuntimeError(f"{name} in {place} failed:\n{done.stderr[-1500:]}")
     _, usual, large = map(json.loads, done.stdout.splitlines())

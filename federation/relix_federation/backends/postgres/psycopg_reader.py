@@ -18,12 +18,13 @@ from psycopg.pq import Format
 from relix_federation.backends.postgres.address import Address
 from relix_federation.backends.postgres.pool import CONFIGURE, WITHOUT_JIT, IdleConnections
 from relix_federation.backends.postgres.to_arrow import DAYS_TO_2000
+from relix_federation.core.batch_sizes import fetch_rows
 from relix_federation.core.connector import Batches
 from relix_federation.core.stopping import on_stop
 
 Connection = psycopg.Connection[Any]
 
-_BATCH_ROWS = 16_384
+_FIRST_FETCH, _LARGEST_FETCH = 128, 4096  # each is a round trip
 _INT4, _INT8 = 23, 20
 # By OID. The queries cast every column to one of these, or to text.
 _ARROW_TYPES = {
@@ -62,8 +63,13 @@ class TransactionReader:
     def batches(self, sql: str) -> Batches:
         with psycopg.RawServerCursor(self._connection, "relix", scrollable=False) as cursor:
             cursor.execute(sql, binary=True)
-            while rows := cursor.fetchmany(_BATCH_ROWS):
-                yield _to_batch(rows, cursor.description or ())
+            described = cursor.description or ()
+            types = [
+                _TIMES[oid][0] if oid in _TIMES else _ARROW_TYPES.get(oid, pa.string()) for _, oid, *_ in described
+            ]
+            for rows, _ in fetch_rows(cursor.fetchmany, types, _FIRST_FETCH, _LARGEST_FETCH):
+                if rows:
+                    yield _to_batch(rows, described)
 
     def column_names(self, sql: str) -> list[str]:
         return [each.name for each in _execute(self._connection, _without_rows(sql), None).description or ()]

@@ -24,11 +24,14 @@ from relix_federation.decoding.failures import is_about_data
 from relix_federation.decoding.scalars import measured_type, nanosecond_decoder
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode, fail_on_field
-from relix_federation.files.csv.spelling_detection import InvalidColumn, SpellingDetector, trim_to_null
+from relix_federation.files.csv.spelling_detection import InvalidColumn, SpellingDetector
+from relix_federation.files.csv.spelling_profiles import SpellingProfiles, trim_to_null
 from relix_federation.files.csv.spellings import candidate_spellings
 
 # Where the decimal mark is a comma, this is a whole number.
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+# A pass for one column can end at its first bad value, but each pass parses the whole file.
+_MOST_PROFILED_ALONE = 2
 # The characters up to the sixth place of the seconds.
 _LONGEST: dict[ValueType, int] = {Plain.TIME: 15, Plain.TIMESTAMP: 26}
 
@@ -84,10 +87,13 @@ def profile_columns(
     found = _run_aggregates(
         scan, candidates, [_profile_aggregate(candidate, column(f"t{i}")) for i, candidate in enumerate(candidates)]
     )
+    pairs = zip(candidates, found, strict=True)
+    untidy = [(each.name, each.declared) for each, facts in pairs if _is_untidy(each, facts, options)]
+    profiles = SpellingProfiles(scan, options, heading, untidy if len(untidy) > _MOST_PROFILED_ALONE else ())
     results: list[Decoder | InvalidColumn] = []
     for candidate, facts in zip(candidates, found, strict=True):
         try:
-            detector = SpellingDetector(scan, options, candidate.name, candidate.declared, heading)
+            detector = SpellingDetector(scan, options, candidate.name, candidate.declared, profiles)
             decoder = _resolve_decoder(detector, candidate, facts)
             label = f"the column {candidate.name}"
             results.append(nanosecond_decoder(decoder, label) if facts.get("nanoseconds") else decoder)
@@ -169,6 +175,13 @@ def _profile_aggregate(candidate: Candidate, text: Expr) -> Expr:
     return struct(**facts)
 
 
+def _is_untidy(candidate: Candidate, facts: dict[str, Any], options: CsvOptions) -> bool:
+    """Whether a column may be of its type, but has values that are not in the language's own form."""
+    if candidate.declared is Plain.STRING or is_any(candidate.declared) or (candidate.pattern and not facts["matches"]):
+        return False
+    return (facts["standard"] or 0) < facts["count"] or is_overridden(candidate.declared, options)
+
+
 def _resolve_decoder(detector: SpellingDetector, candidate: Candidate, facts: dict[str, Any]) -> Decoder:
     declared = candidate.declared
     if candidate.pattern and not facts["matches"]:
@@ -177,8 +190,8 @@ def _resolve_decoder(detector: SpellingDetector, candidate: Candidate, facts: di
         return identity_decoder(declared)
     if is_any(declared):
         return _number_or_string(detector, facts)
-    if (facts["standard"] or 0) < facts["count"] or is_overridden(declared, detector.options):
-        if 2 * (facts["standard"] or 0) > facts["count"]:
+    if _is_untidy(candidate, facts, detector.options):
+        if 2 * (facts["standard"] or 0) > facts["count"] and not detector.profiles.untidy:
             detector.check_readable(partial(is_unreadable, declared=declared, options=detector.options))
         return detector.build_decoder()
     if declared is not Plain.NUMBER:

@@ -27,7 +27,7 @@ from relix_federation.files.csv.odd_rows import (
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.records import Record
 from relix_federation.files.csv.scan import Scan
-from relix_federation.files.csv.spelling_detection import trim_to_null
+from relix_federation.files.csv.spelling_profiles import trim_to_null
 
 _AMONG_ROWS = (
     'If the line is a total or a header among the rows, set such lines aside with rejects: "rejects.csv"; '

@@ -12,19 +12,18 @@ from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
-from relix_federation.core.local_tables import Declared
 from relix_federation.decoding import texts
-from relix_federation.decoding.decoders import VALUE, Decoder, temporary_table
+from relix_federation.decoding.decoders import VALUE, Decoder
 from relix_federation.decoding.scalars import NO_MONTHS, measured_type, too_wide_message
 from relix_federation.files.csv.layout import Layout
 from relix_federation.files.csv.odd_rows import suggest_for_row
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.records import Record
 from relix_federation.files.csv.scan import Scan
+from relix_federation.files.csv.spelling_profiles import SpellingProfiles, trim_to_null
 from relix_federation.files.csv.spellings import CURRENCY, Spelling, candidate_spellings
 
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
-_SAMPLE_ROWS = 1000
 _HUGE = r"[+-]?[\d.,]+[eE][+-]?0*[1-9]\d{4,}"
 _AS_TEXT = ". Round the numbers in the file; or, to read them as text, declare the column as STRING in a schema"
 
@@ -48,35 +47,25 @@ class SpellingDetector:
     options: CsvOptions
     name: str
     declared: ValueType
-    heading: Declared
+    profiles: SpellingProfiles
 
     def build_decoder(self) -> Decoder:
         """Builds the column's decoder. Raises InvalidColumn unless the values can be read in just one way."""
-        distinct = fill("SELECT DISTINCT v FROM $values WHERE v IS NOT NULL", values=self._values)
-        first, last = self._spellings[0], self._spellings[-1]
-        both = select({"v": VALUE, "a": first.read(VALUE), "b": last.read(VALUE)}, distinct)
-        with temporary_table(self.scan.workspace, both) as table:
-            profile_query = """SELECT count(a) = count(*), count(b) = count(*), bool_or($a <> $b),
-                               count(DISTINCT NULLIF(regexp_extract(v, $currency), '')) FROM $table"""
-            a, b = (texts.number_display(column(n)) if self.declared is Plain.NUMBER else column(n) for n in "ab")
-            first_fits, last_fits, differ, currencies = self._row(
-                fill(profile_query, a=a, b=b, currency=CURRENCY, table=table)
-            )
-            if not (first_fits or last_fits):
-                if self.declared is Plain.NUMBER and (huge := self._first(partial(texts.matches, pattern=_HUGE))):
-                    raise TooWide(lambda: SourceError(f"{self._at(huge)} has over {MAX_DIGITS} digits{_AS_TEXT}"))
-                raise InvalidColumn(self._no_spelling_error)
-            if currencies > 1:
-                raise InvalidColumn(self._currency_error)
-            if first_fits and last_fits and differ:
-                raise InvalidColumn(self._ambiguity_error)
-            if differ and not first_fits and self.declared is Plain.NUMBER and self.scan.can_be_pruned:
-                self._check_each_file()
-            chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
-            if self.declared is not Plain.NUMBER:
-                return Decoder(self.declared, chosen.read).after(trim_to_null)
-            widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
-            type_ = self.number_type(*self._row(fill("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
+        first_fits, last_fits, differ, currencies, digits = self.profiles.of(self.name, self.declared)
+        if not (first_fits or last_fits):
+            if self.declared is Plain.NUMBER and (huge := self._first(partial(texts.matches, pattern=_HUGE))):
+                raise TooWide(lambda: SourceError(f"{self._at(huge)} has over {MAX_DIGITS} digits{_AS_TEXT}"))
+            raise InvalidColumn(self._no_spelling_error)
+        if currencies > 1:
+            raise InvalidColumn(self._currency_error)
+        if first_fits and last_fits and differ:
+            raise InvalidColumn(self._ambiguity_error)
+        if differ and not first_fits and self.declared is Plain.NUMBER and self.scan.can_be_pruned:
+            self._check_each_file()
+        chosen = self._spellings[0 if first_fits else -1]
+        if self.declared is not Plain.NUMBER:
+            return Decoder(self.declared, chosen.read).after(trim_to_null)
+        type_ = self.number_type(*(digits[:2] if first_fits else digits[2:]))
         return Decoder(type_, lambda text: cast_to(chosen.read(text), type_)).after(trim_to_null)
 
     def _check_each_file(self) -> None:
@@ -84,7 +73,8 @@ class SpellingDetector:
         point, comma = (spelling.read(VALUE) for spelling in self._spellings)
         a, b = (texts.number_display(column(name)) for name in "ab")
         for layout in self.scan.layouts:
-            alone = replace(self, scan=replace(self.scan, layouts=[layout]))
+            scan = replace(self.scan, layouts=[layout])
+            alone = replace(self, scan=scan, profiles=SpellingProfiles(scan, self.options, self.profiles.heading))
             both = select({"v": VALUE, "a": point.copy(), "b": comma.copy()}, alone._values)
             query = fill("SELECT count(a) = count(v) AND bool_or($a <> $b) FROM $t", a=a.copy(), b=b.copy(), t=both)
             if layout.delimiter != ";" and alone._row(query)[0] and alone.points_are_decimal():
@@ -117,18 +107,8 @@ class SpellingDetector:
         """Whether other columns use decimal commas. That makes this column's points ambiguous, but never decides them:
         each column has its own spelling.
         """
-        names = [name for name, declared in self.heading if declared is Plain.NUMBER and name != self.name]
-        if not names:
-            return False
-        top = fill(
-            "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
-            fields=[trim_to_null(column(f"t{i}")) for i in range(len(names))],
-            rows=self.scan.texts(names),
-            most=_SAMPLE_ROWS,
-        )
-        point, comma = (spelling.read(VALUE) for spelling in self._spellings)
-        profile_query = "SELECT bool_or($comma IS NOT NULL AND $point IS NULL) FROM $top"
-        return bool(self._row(fill(profile_query, point=point, comma=comma, top=top))[0])
+        has_others = any(declared is Plain.NUMBER and name != self.name for name, declared in self.profiles.heading)
+        return has_others and bool(self.profiles.with_decimal_commas - {self.name})
 
     def _row(self, query: Expr) -> tuple[int, ...]:
         return self.scan.workspace.run(query).fetchall()[0]
@@ -210,10 +190,6 @@ class SpellingDetector:
         one = self._first(lambda v: fill("$sign IS NOT NULL", sign=sign(v))) or ""
         other = self._first(lambda v: fill("NOT contains($one, $sign)", one=one, sign=sign(v)))
         return SourceError(f"{self._at(other)} is in another currency than '{one}'; declare the column as STRING")
-
-
-def trim_to_null(text: Expr) -> Expr:
-    return fill("NULLIF($trimmed, '')", trimmed=texts.trim_blanks(text))
 
 
 def _fails(text: Expr, spelling: Spelling) -> Expr:

@@ -15,7 +15,7 @@ from relix_federation.decoding.decoders import VALUE
 from relix_federation.files.csv.columns import is_any
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
-from relix_federation.files.csv.spelling_detection import trim_to_null
+from relix_federation.files.csv.spelling_profiles import trim_to_null
 from relix_federation.files.csv.spellings import CURRENCY, Spelling, candidate_spellings
 from relix_federation.files.outliers import TOO_WIDE, are_few, choose_scale, is_too_wide
 

@@ -1,0 +1,72 @@
+"""Queries that are large in one dimension: the right answer, from SQL and batches of a bounded size."""
+
+import random
+from decimal import Decimal
+
+import pytest
+
+import relix
+from relix import RelixError
+from tests.support.databases import rows
+
+_VALUES = {"numbers": lambda n: n, "texts": str, "arrays": lambda n: [n], "mixed": lambda n: n if n % 2 else str(n)}
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("numbers", "numbers"), ("texts", "arrays"), ("mixed", "mixed")],
+)
+@pytest.mark.parametrize("per", ["", "PER g"])
+def test_a_pivot_of_many_keys_keeps_the_last_value_of_each(db, key, value, per):
+    chance = random.Random(1)
+    given = [
+        (
+            chance.choice(["a", "b", None]),
+            None if n % 11 == 0 else _VALUES[key](chance.randrange(60)),
+            None if n % 7 == 0 else _VALUES[value](n),
+        )
+        for n in range(1, 200)
+    ] + [("no keys", None, _VALUES[value](1))]
+    db.table("T", [dict(zip("gkv", row, strict=True)) for row in given])
+    names = list(dict.fromkeys(str(k) for _, k, _ in given if k is not None))
+    groups = {}
+    for g, k, v in given:
+        groups.setdefault((g,) if per else (), {})[str(k)] = v
+    result = db.relation(f"PIVOT v BY k {per} (T)").run()
+    assert list(result.schema.names) == ["g"] * bool(per) + names
+    expected = {group: [cells.get(name) for name in names] for group, cells in groups.items()}
+    assert {tuple(row)[: bool(per)]: list(row)[bool(per) :] for row in result.rows} == expected
+
+
+def test_a_pivot_of_1000_keys_needs_little_memory():
+    with relix.open(memory_limit="100MB") as db:
+        db.table("T", [{"g": n % 2, "k": f"é{n}", "v": n} for n in range(1000)])
+        expected = [(g, *(n if n % 2 == g else None for n in range(1000))) for g in range(2)]
+        assert sorted(rows(db.relation("PIVOT v BY k PER g (T)")), key=lambda row: row[0]) == expected
+
+
+@pytest.mark.parametrize("first", ["k", "d", "k + 0"])
+def test_a_long_list_of_rows_has_three_values(db, first):
+    given = [(1, "s1"), (1, "s2"), (None, "s2"), (None, "other"), (3, None), (900, None), (None, None)]
+    db.table(
+        "T", [{"k": k, "d": k and k + Decimal("0.00"), "s": s} for k, s in given] + [{"d": Decimal("0.25"), "s": "s0"}]
+    )
+    members = ", ".join(f"({n}, 's{n}')" for n in range(100))
+    found = rows(db.relation(f"π (({first}, s) ∈ {{{members}}}) → found (T)"))
+    assert found == [(each,) for each in (True, False, None, False, None, False, None, False if first == "d" else None)]
+    assert len(rows(db.relation(f"σ ({first}, s) ∉ {{{members}}} (T)"))) == 3 + (first == "d")
+
+
+def test_each_column_of_a_wide_csv_has_its_own_spelling(db, tmp_path):
+    columns = {
+        "comma": (["1,5", "1.000,25"], [Decimal("1.5"), Decimal("1000.25")]),
+        "point": (["1,000.5", "2.25"], [Decimal("1000.5"), Decimal("2.25")]),
+        "late": (["7", "0,125"], [7, Decimal("0.125")]),
+        "empty": (["", " 3,5 "], [None, Decimal("3.5")]),
+        "either": (["1,000", "2,000"], ["1,000", "2,000"]),
+    }
+    lines = [columns, *zip(*(texts for texts, _ in columns.values()), strict=True)]
+    (tmp_path / "wide.csv").write_text("".join(";".join(line) + "\n" for line in lines))
+    assert rows(db.read_csv("wide.csv")) == list(zip(*(values for _, values in columns.values()), strict=True))
+    with pytest.raises(RelixError, match="line 2, column either: '1,000' can be read in two ways"):
+        db.read_csv("wide.csv", name="Declared", schema=dict.fromkeys(columns, "NUMBER")).to_list()
