@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NoReturn
 
+from relix_dialects.checkpoints import checkpoint
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_typed, operation, type_of
 from relix_dialects.stored import Json, StoredColumn
@@ -80,6 +81,7 @@ class Dialect(ABC):
             if id(node) in memo:
                 continue
             if ready:
+                checkpoint()
                 if self.lacks and is_typed(node) and type(type_ := type_of(node)) is Plain and type_ in self.lacks:
                     raise Declined(f"{self.name} holds no {self.lacks[type_]}")
                 parts = {key: _translate_argument(value, memo) for key, value in node.args.items()}

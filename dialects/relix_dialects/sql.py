@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 from sqlglot import ErrorLevel, exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translation, Translations, decline
+from relix_dialects.expansion import fence_inlining, limit_translation
+from relix_dialects.large_trees import LARGE_TREE, copy_tree, with_checkpoints
 from relix_dialects.operations import Op
 from relix_dialects.portable import INTEGERS, Expr, MetaKey
 from relix_dialects.stored import StoredColumn
@@ -193,9 +195,26 @@ class SqlDialect(Dialect):
     sqlglot_name: ClassVar[str]
     # Whether to drop the table aliases that a reader does not need.
     tidy: ClassVar[bool] = True
+    # How large an expression may become, in nodes, once the backend has written out the subqueries that it reads.
+    most_inlined: ClassVar[int] = 500
+
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        translated = super().translate_node(node, parts)
+        limit_translation(node, translated)
+        return translated
+
+    def fence(self, select: exp.Select) -> None:
+        """Changes a subquery so that the backend computes its columns once, in it."""
+        select.set("offset", exp.Offset(expression=number(0)))
+
+    def statement(self, query: Expr, memo: Memo) -> Expr:
+        """A whole portable query as a tree of its own, in this backend's terms."""
+        statement = copy_tree(self.translate(query, memo))
+        fence_inlining(statement, self.most_inlined, self.fence)
+        return statement
 
     def text(self, query: Expr, memo: Memo) -> str:
-        statement = self.translate(query, memo).copy()
+        statement = self.statement(query, memo)
         if self.tidy:
             _drop_needless_aliases(statement)
             _drop_needless_qualifiers(statement)
@@ -204,10 +223,10 @@ class SqlDialect(Dialect):
 
     def print(self, native: Expr) -> str:
         """The text of a tree that is already in this backend's terms. The tree is used up."""
-        generator = self._generator()
         levels: list[list[exp.Expr]] = [[native]]
         while below := [child for node in levels[-1] for child in node.iter_expressions()]:
             levels.append(below)
+        generator = self._generator(is_large=sum(map(len, levels)) > LARGE_TREE)
         # A few levels in a row, since not every node can be printed alone.
         for depth in reversed(range(_TALLEST, len(levels))):
             for node in levels[depth] if depth % _TALLEST < _LEVELS_PRINTED_EARLY else ():
@@ -215,20 +234,23 @@ class SqlDialect(Dialect):
                     node.replace(exp.Var(this=generator.sql(node)))
         return str(generator.generate(native, copy=False))
 
-    def _generator(self) -> Any:
+    def _generator(self, is_large: bool) -> Any:
         from sqlglot.dialects.dialect import Dialect as Printer
 
         printer = Printer.get_or_raise(self.sqlglot_name)
-        return printer.generator(unsupported_level=ErrorLevel.RAISE, normalize_functions=False)
+        kind = with_checkpoints(printer.generator_class) if is_large else printer.generator_class
+        return kind(dialect=printer, unsupported_level=ErrorLevel.RAISE, normalize_functions=False)
 
 
 _PRINTABLE_ALONE = (exp.Binary, exp.Unary, exp.Anonymous, exp.Cast, exp.Case, exp.Coalesce, exp.Exists)
 
 
 def _drop_needless_aliases(statement: Expr) -> None:
-    for item in list(statement.find_all(exp.Alias)):
-        if type(item.this) is exp.Column and item.this.name == item.alias:
-            item.replace(item.this)
+    def is_needless(item: Expr) -> bool:
+        return type(item) is exp.Alias and type(item.this) is exp.Column and item.this.name == item.alias
+
+    for select in list(statement.find_all(exp.Select)):
+        select.set("expressions", [item.this if is_needless(item) else item for item in select.expressions])
 
 
 def _drop_needless_qualifiers(statement: Expr) -> None:

@@ -1,13 +1,14 @@
 """Queries that are large in one dimension: the right answer, from SQL and batches of a bounded size."""
 
 import random
+import re
 from decimal import Decimal
 
 import pytest
 
 import relix
 from relix import RelixError
-from tests.support.databases import rows
+from tests.support.databases import execute, rows, sent
 
 _VALUES = {"numbers": lambda n: n, "texts": str, "arrays": lambda n: [n], "mixed": lambda n: n if n % 2 else str(n)}
 
@@ -70,3 +71,65 @@ def test_each_column_of_a_wide_csv_has_its_own_spelling(db, tmp_path):
     assert rows(db.read_csv("wide.csv")) == list(zip(*(values for _, values in columns.values()), strict=True))
     with pytest.raises(RelixError, match="line 2, column either: '1,000' can be read in two ways"):
         db.read_csv("wide.csv", name="Declared", schema=dict.fromkeys(columns, "NUMBER")).to_list()
+
+
+@pytest.fixture(params=["postgres", "mariadb", "mysql", "sqlite", "duckdb"])
+def numbers(request, db, tmp_path):
+    """The table `d.t`, whose `k` is 1, 2 and 500."""
+    kind = request.param
+    url = f"{kind}:///{tmp_path}/t.db" if kind in ("sqlite", "duckdb") else request.getfixturevalue(f"{kind}_db")
+    execute(url, "CREATE TABLE t (k int); INSERT INTO t VALUES (1), (2), (500)")
+    return db.connection("d", url).relation("d.t")
+
+
+def stepped(relation, steps, between=lambda each: each):
+    """Each step reads the column three times, so 30 of them written out would never end."""
+    for _ in range(steps):
+        relation = between(relation.with_columns(k="IIf(k > 1, k - 1, k + 1)"))
+    return relation.select("k > 0")
+
+
+def test_chained_steps_are_fenced_from_a_server_that_would_write_them_out(numbers):
+    chain = stepped(numbers, 30)
+    (query,) = sent(chain)
+    assert len(query) < 30_000 and len(re.findall(r"OFFSET 0|LIMIT \d{20}", query)) >= 4
+    assert sorted(rows(chain)) == [(1,), (2,), (470,)]
+    assert not re.search("OFFSET|LIMIT", sent(stepped(numbers, 2))[0])
+
+
+def test_chained_steps_with_unions_between_them(numbers):
+    few = numbers.select("k > 1000")
+    assert sorted(rows(stepped(numbers, 20, lambda each: each.union_all(few)))) == [(1,), (2,), (480,)]
+
+
+def test_chained_steps_here_keep_their_order(db):
+    assert rows(stepped(db.table("T", [{"k": 500}, {"k": 1}, {"k": 2}]), 60)) == [(440,), (1,), (2,)]
+
+
+def test_chained_steps_on_mongodb(db, mongodb, mongo_db):
+    mongo_db.t.insert_many([{"k": 1}, {"k": 2}, {"k": 500}])
+    db.define(f"""connection d from mongodb {{ uri: "{mongodb}", database: "{mongo_db.name}" }};
+                  source T from d {{ table: "t", schema: {{ k: NUMBER }} }};""")
+    chain = stepped(db.relation("T"), 30)
+    assert len(sent(chain)[0]) < 200_000
+    assert sorted(rows(chain)) == [(1,), (2,), (470,)]
+
+
+def test_chained_steps_on_spark_are_pinned(db):
+    db.define("""connection s from spark { url: "${URL}" };
+                 source T from s { table: "t", schema: { k: INTEGER } };""")
+    assert "SPARK_PARTITION_ID" in stepped(db.relation("T"), 12).optimized().explain()
+
+
+@pytest.mark.parametrize("function", ["Upper", "Reverse"])
+def test_nested_calls_that_repeat_their_operand(db, tmp_path, function):
+    execute(url := f"duckdb:///{tmp_path}/t.db", "CREATE TABLE t AS SELECT 'É' AS s")
+    nested = db.connection("d", url).relation(f"π {f'{function}(' * 14}s{')' * 14} → s (d.t)")
+    assert len(sent(nested)[0]) < 100_000 and rows(nested) == [("É",)]
+
+
+def test_views_that_each_read_the_last_twice(db, numbers):
+    db.define("V0 := { d.t };")
+    for n in range(24):
+        db.define(f"V{n + 1} := {{ π k + 1 → k (V{n}) ∪ π k + 1 → k (σ k > {n + 1} (V{n})) }};")
+    assert sorted(rows(db.relation("V24"))) == [(25,), (26,), (524,)]

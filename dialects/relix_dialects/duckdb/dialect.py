@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Translation, Translations
+from relix_dialects.dialect import Dialect, Translation, Translations
 from relix_dialects.duckdb.checksums import CHECKSUMS
 from relix_dialects.duckdb.connectives import CONNECTIVES
 from relix_dialects.duckdb.json_text import JSON_TEXT
@@ -138,6 +138,7 @@ class DuckDB(SqlDialect):
     name = "DuckDB"
     sqlglot_name = "duckdb"
     tidy = False
+    most_inlined = 3000  # it writes out only filters, and a fence costs it threads
     lacks: ClassVar[Mapping[ValueType, str]] = {}
     translations: ClassVar[Translations] = {
         **STANDARD,
@@ -182,6 +183,10 @@ class DuckDB(SqlDialect):
         Op.ARG_MIN: named("arg_min_null"),
         Op.APPROX_COUNT_DISTINCT: lambda node, parts: function("approx_count_distinct", named("hash")(node, parts)),
     }
+
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        """Nothing is declined for its size, as a large operand is bound to a name."""
+        return Dialect.translate_node(self, node, parts)
 
     def print(self, native: Expr) -> str:
         return super().print(limit_lambda_depth(native))

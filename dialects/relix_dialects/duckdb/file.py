@@ -59,7 +59,7 @@ class DuckDbFile(DuckDB):
         return read_as_stored(column, declared, label)
 
     def text(self, query: Expr, memo: Memo) -> str:
-        statement = self.translate(query, memo).copy()
+        statement = self.statement(query, memo)
         renumber_tables(statement)
         _renumber_variables(statement)
         return self.print(statement)

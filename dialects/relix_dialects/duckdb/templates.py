@@ -17,11 +17,12 @@ from relix_dialects.portable import Expr, facts
 from relix_dialects.sql import function, number, string
 from relix_dialects.templates import Part, fill, to_expression
 from relix_dialects.types import ValueType
+from relix_dialects.expansion import has_more_nodes
 
 # What starts the message of an error that our SQL raises, as against one of DuckDB's own.
 ERROR_PREFIX = "relix: "
 
-_LARGEST_REPEATED = 8
+_LARGEST_REPEATED, _LARGEST_TRANSLATION_REPEATED = 8, 200
 _MOST_PATHS_LISTED = 8
 _ACCESSORS = ("struct_extract", "struct_extract_at", "list_extract")
 _variables = itertools.count()
@@ -47,7 +48,8 @@ def bind(name: str, value: Expr, body: Expr) -> Expr:
 def evaluate_once(portable: Expr, value: Expr, body: Transform, name: str = "x") -> Expr:
     """`body(value)` for a body that repeats its argument and reads no more. `portable` is `value` untranslated."""
     known = facts(portable)
-    if known.size <= _LARGEST_REPEATED and not known.volatile:
+    is_small = known.size <= _LARGEST_REPEATED and not has_more_nodes(value, _LARGEST_TRANSLATION_REPEATED)
+    if is_small and not known.volatile:
         return body(value)
     return bind(name, value, body(exp.Var(this=name)))
 

@@ -13,6 +13,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translations
+from relix_dialects.expansion import MOST_GROWTH
 from relix_dialects.mongodb import nested
 from relix_dialects.mongodb.expressions import (
     Condition,
@@ -34,6 +35,7 @@ from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType
 
 _MOST_STAGES = 500  # well within the server's own limit
+_MOST_INLINED = 2000
 _AGGREGATES = (exp.Count, exp.Sum, exp.Min, exp.Max)
 
 
@@ -43,6 +45,9 @@ class Pipeline:
     stages: tuple[Json, ...] = ()
     results: Mapping[str, Scalar] = field(default_factory=dict)
     has_working_name: bool = False  # among the stored fields that it reads
+    # The nodes of each result, with those of the SELECTs below written out; and of all of them, each counted once.
+    inlined: Mapping[str, int] = field(default_factory=dict)
+    written: int = 0
 
 
 class MongoDialect(Dialect):
@@ -114,7 +119,11 @@ class MongoDialect(Dialect):
         if taken and any("$set" in stage for stage in stages):
             raise Declined("a field has a name that the pipeline needs for its own")
         results = {each.alias: self._translate_scalar(each.this, terms) for each in select.expressions}
-        return Pipeline(inner.collection, tuple(stages), results, taken)
+        inlined = {each.alias: _inlined_size(each.this, inner) for each in select.expressions}
+        written = inner.written + len(nodes)
+        if max(inlined.values()) > max(_MOST_INLINED, MOST_GROWTH * written):
+            raise Declined("MongoDB would compute a column again for each of its many uses")
+        return Pipeline(inner.collection, tuple(stages), results, taken, inlined, written)
 
     def _translate_scalar(self, scalar: Expr, terms: Memo) -> Scalar:
         term: Scalar = super().translate(scalar, terms)
@@ -197,6 +206,10 @@ def _columns(nodes: Sequence[Expr], inner: Pipeline) -> Memo:
             stored = stored_column(node)
             terms[id(node)] = node, Field(stored.name, type_of(node)) if stored else inner.results[node.name]
     return terms
+
+
+def _inlined_size(value: Expr, inner: Pipeline) -> int:
+    return sum(inner.inlined.get(each.name, 1) if type(each) is exp.Column else 1 for each in value.walk())
 
 
 def _has_only_filters(stages: Sequence[Json]) -> bool:

@@ -10,7 +10,7 @@ from relix_dialects.dialect import Declined, Dialect, Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.mysql.casts_and_constants import constant, failure
 from relix_dialects.mysql.checksums import CHECKSUMS
-from relix_dialects.mysql.clauses import CLAUSES, may_be_long
+from relix_dialects.mysql.clauses import CLAUSES, NO_LIMIT, may_be_long
 from relix_dialects.mysql.columns import parse_native_type, translate_column
 from relix_dialects.mysql.comparisons import COMPARISONS
 from relix_dialects.mysql.json_paths import JSON_NUMBER, JSON_PATHS
@@ -20,7 +20,7 @@ from relix_dialects.mysql.temporal import TEMPORAL
 from relix_dialects.mysql.text import TEXT
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, operation, type_of
-from relix_dialects.sql import STANDARD, SqlDialect
+from relix_dialects.sql import STANDARD, SqlDialect, number
 from relix_dialects.stored import Json, StoredColumn, read_as_single
 from relix_dialects.types import Plain, ValueType
 
@@ -49,6 +49,9 @@ class MySql(SqlDialect):
 
     def __init__(self, server: str) -> None:
         self._server = server
+
+    def fence(self, select: exp.Select) -> None:
+        select.set("limit", exp.Limit(expression=number(NO_LIMIT)))
 
     def for_server(self, server: str) -> Dialect:
         return MySql(server) if server in _BINARY_NO_PAD else self

@@ -16,6 +16,7 @@ from relix_dialects.spark.clauses import CLAUSES
 from relix_dialects.spark.columns import BINARY, translate_column
 from relix_dialects.spark.comparisons import COMPARISONS, OPERATORS
 from relix_dialects.spark.division import DIVISION, may_overflow
+from relix_dialects.spark.guards import pin_results
 from relix_dialects.spark.nested import NESTED
 from relix_dialects.spark.numbers import NUMBERS, common_type
 from relix_dialects.spark.temporal import TEMPORAL
@@ -63,6 +64,9 @@ class Spark(SqlDialect):
         exp.Column: translate_column,
     }
 
+    def fence(self, select: exp.Select) -> None:
+        pin_results(select)
+
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if column.native is None and column.type is Plain.NUMBER:
             return _NATURAL_NUMBER
@@ -88,7 +92,7 @@ class Spark(SqlDialect):
         if not translated.find(exp.Lambda):
             return super().text(query, memo)
         # Columns keep their tables' names, or a lambda's argument could hide one.
-        statement = translated.copy()
+        statement = self.statement(query, memo)
         renumber_tables(statement)
         return self.print(statement)
 

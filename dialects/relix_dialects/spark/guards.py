@@ -32,6 +32,13 @@ def guard_item(select: Expr, item: Expr, translated: Expr, having: Expr | None) 
     return exp.Alias(this=value, alias=translated.args["alias"])
 
 
+def pin_results(select: exp.Select) -> None:
+    """A fence that keeps the partitions: Spark copies no result that is not deterministic, nor filters below it."""
+    for item in select.expressions:
+        if type(item) is exp.Alias:
+            item.set("this", _pin(item.this))
+
+
 def guard_filter(predicate: Expr, tables: set[str]) -> Expr:
     """For the WHERE or HAVING of a SELECT from these tables."""
     if not can_fail(predicate):

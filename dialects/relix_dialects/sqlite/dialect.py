@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
+from relix_dialects.expansion import limit_cte_copies
 from relix_dialects.inlining import INLINING
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey
-from relix_dialects.sql import STANDARD, SqlDialect
+from relix_dialects.sql import STANDARD, SqlDialect, number
 from relix_dialects.sqlite import columns
 from relix_dialects.sqlite.clauses import CLAUSES
 from relix_dialects.sqlite.scalars import SCALARS, only_narrow
@@ -35,11 +36,16 @@ class Sqlite(SqlDialect):
         **INLINING,
         **SCALARS,
         **CLAUSES,
+        exp.With: limit_cte_copies,
         exp.Column: columns.translate_column,
     }
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         return columns.reads_as(column, declared, label)
+
+    def fence(self, select: exp.Select) -> None:
+        select.set("limit", exp.Limit(expression=number(-1)))
+        super().fence(select)
 
     def measured(self) -> Dialect:
         return _WithoutOverflow()
