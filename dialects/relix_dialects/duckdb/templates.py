@@ -13,11 +13,11 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translation
 from relix_dialects.duckdb.storage import type_name
+from relix_dialects.expansion import has_more_nodes
 from relix_dialects.portable import Expr, facts
 from relix_dialects.sql import function, number, string
 from relix_dialects.templates import Part, fill, to_expression
 from relix_dialects.types import ValueType
-from relix_dialects.expansion import has_more_nodes
 
 # What starts the message of an error that our SQL raises, as against one of DuckDB's own.
 ERROR_PREFIX = "relix: "
