@@ -53,7 +53,7 @@ def _keys(join: UsingJoin, left: Heading, right: Heading) -> tuple[list[str], li
     """The listed names, as each side spells them."""
     if left.open or right.open:
         message = "USING needs fixed headings, but one side is schema-on-read"
-        raise AnalysisError(message, join.span, "choose its columns with π first")
+        raise AnalysisError(message, join.span, "choose its columns first, with π or project")
     if not join.columns:
         raise AnalysisError("USING needs at least one column", join.span)
     if repeated := first_repeated(join.columns):

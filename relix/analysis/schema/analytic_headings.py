@@ -173,7 +173,7 @@ def _downsample(downsample: Downsample, source: Heading) -> Heading:
         raise AnalysisError(message, span, "convert it with to_timestamp")
     if source.open and function != "COUNT":
         message = f"DOWNSAMPLE USING {function} needs a fixed heading, but its input is schema-on-read"
-        raise AnalysisError(message, span, "choose its columns with π first")
+        raise AnalysisError(message, span, "choose its columns first, with π or project")
     measured = [source.columns[position] for position in downsampled_positions(downsample, source)]
     values = [Column(f"{function.lower()}_{column.name}", column.type) for column in measured]
     columns = (

@@ -15,7 +15,7 @@ _CAST_TEXT = "CAST one side in a π, or give a file a schema: without one, a CSV
 def diff_heading(diff: Diff, old: Heading, new: Heading) -> Heading:
     if old.open or new.open:
         message = f"a diff needs fixed headings, but the {OLD if old.open else NEW} side is schema-on-read"
-        raise AnalysisError(message, diff.span, "choose its columns with π first")
+        raise AnalysisError(message, diff.span, "choose its columns first, with π or project")
     if not diff.keys:
         raise AnalysisError("a diff needs keys", diff.span)
     _check_columns(diff, old, new)
