@@ -32,8 +32,9 @@ class Command(click.Command):
         has_script = any(each.name == "sql" for each in self.params)
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+                flags, text = record[0], record[1].removesuffix("  [x>=1]")
                 is_own = not has_script or (self.name != "run" and option.opts[0] in _ONLY_FOR_RUN)
-                groups["Options" if is_own else places.get(option.opts[0], "Options")].append(record)
+                groups["Options" if is_own else places.get(option.opts[0], "Options")].append((flags, text))
         _write_groups(formatter, groups)
 
 

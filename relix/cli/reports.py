@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
 
 import relix
 from relix.algebra.statements import Namespace
@@ -116,8 +117,9 @@ def _bundle_entry(query: relix.Relation) -> dict[str, object]:
 
 
 def provenance(
-    query: relix.Relation, semiring: str, weight: str | None, as_json: bool, terminal: Terminal
+    query: relix.Relation, semiring: str, weight: str | None, as_json: bool, terminal: Terminal, most: int | None = None
 ) -> Iterator[str]:
+    """The annotated rows. A table has no more than `most` of them."""
     found = query.provenance(semiring, weight)
     for each in found.notes:
         terminal.note(each)
@@ -126,13 +128,16 @@ def provenance(
         tuples = [{"row": row.as_dict(), "provenance": display(annotation)} for row, annotation in found]
         yield json_text({"query": query.label, "semiring": found.semiring, "schema": names, "tuples": tuples})
         return
-    rows = [[escape_controls(display(value)) for value in (*row, annotation)] for row, annotation in found]
+    rows = [
+        [escape_controls(display(value)) for value in (*row, annotation)] for row, annotation in islice(found, most)
+    ]
     header = [*map(escape_controls, names), "[prov]"]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     first, *rest = ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in (header, *rows))
     rule = "-" * (sum(widths) + 2 * len(names))
     yield from (query.label or "", rule, first, rule, *rest, rule)
-    yield f"({len(rows)} tuple{'s' * (len(rows) != 1)}; provenance semiring: {found.semiring})"
+    first_few = f"the first {len(rows)} of " * (len(rows) < len(found))
+    yield f"({first_few}{len(found)} tuple{'s' * (len(found) != 1)}; provenance semiring: {found.semiring})"
 
 
 def _compact(document: object) -> str:

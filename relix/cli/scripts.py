@@ -96,7 +96,8 @@ def script_files(given: Sequence[str]) -> Sequence[str]:
             "give a script's file, -e TEXT or --sql TEXT; `relix repl` starts a shell, and -h says more"
         )
     if data := next(filter(format_of, given), None):
-        raise click.UsageError(f"{data} is data, not a script; query it with -i T={data} -e T")
+        name, _, file = data.partition("=") if re.match(r"\w+=[^/]*$", data) else ("T", "", data)
+        raise click.UsageError(f"{file} is data, not a script; query it with -i {name}={file} -e {name}")
     return given or ["-"]
 
 

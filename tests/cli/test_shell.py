@@ -62,6 +62,12 @@ def test_a_cap_on_rows_ends_an_endless_relation(relix):
     assert done.err == "relix: write :rows N, or :rows all\n"
 
 
+def test_the_cap_holds_for_sources_and_provenance(relix):
+    shown = relix("repl", "tally.relix", input=":rows 1\n:contributors Tally\n:why Tally").out
+    assert "south" not in shown
+    assert "(the first 1 row; :rows" in shown and "(the first 1 of 2 tuples" in shown
+
+
 def test_width_and_timing(relix):
     typed = ':width 60\n:timing\nPROJECT "東京" -> a, REPEAT("é", 99) -> b, 1e30 -> c, 1e20 -> last (UNIT)'
     *lines, time = relix("repl", input=typed).out.splitlines()[3:]

@@ -40,7 +40,7 @@ class Command(NamedTuple):
 
 _GROUPS = {
     "Learn": {
-        "help": Command("[TOPIC]", "this list; or an operator or function: :help GROUP, :help σ, :help Round"),
+        "help": Command("[TOPIC]", "this list; or an operator or function, as in :help GROUP"),
         "doc": Command("[TOPIC]", "the manual's index; or any of its pages: :doc tutorial"),
         "ops": Command("", "every operator's glyph and keyword"),
         "funcs": Command("[CATEGORY]", "the functions, or those of one category"),
@@ -74,7 +74,7 @@ _GROUPS = {
 }
 COMMANDS = {name: command for group in _GROUPS.values() for name, command in group.items()}
 _INTRODUCTION = """\
-Type a query in Relix or in SQL, or a statement. SQL and statements end with a semicolon.
+Type a statement, or a query in Relix or SQL. Statements and SQL end with ;
   source Sales from csv("sales.csv") { header: true };
   GROUP item, SUM(price) -> total (Sales)
   SELECT item, sum(price) AS total FROM Sales GROUP BY item;"""
@@ -124,7 +124,8 @@ class Shell:
         if bool(rest) != bool(takes) and not takes.startswith("["):
             raise click.UsageError(f"write :{command} {takes}".rstrip())
         if command in ("help", "doc", "ops"):
-            self._terminal.page(self._help(command, rest))
+            # A pager can run other programs.
+            (self._terminal.write if self._settings.sandbox else self._terminal.page)(self._help(command, rest))
         elif command != "quit":
             self._terminal.write(self._command(command, rest))
         return command != "quit"
@@ -203,7 +204,9 @@ class Shell:
                 return [
                     line
                     for each in self._queries(rest)
-                    for line in reports.provenance(each, "lineage", None, False, self._terminal)
+                    for line in reports.provenance(
+                        each, "lineage", None, False, self._terminal, self._display.most_rows
+                    )
                 ]
             case _:
                 return self._catalog_table(f"relix.{command}({render(Literal(rest))})" if rest else f"relix.{command}")

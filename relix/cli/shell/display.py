@@ -22,14 +22,16 @@ class Display:
 
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
-        self._rows = _ROWS if terminal.is_tty else None
+        self.most_rows = _ROWS if terminal.is_tty else None
         self._width: int | None = None  # the terminal's own, if None
         self.is_timing = terminal.is_tty
 
     def set_rows(self, given: str) -> list[str]:
         if given:
-            self._rows = None if given.lower() == "all" else _parse_count(given, 1, ":rows N, or :rows all")
-        return [f"at most {self._rows:,} row{'s' * (self._rows > 1)} of a result" if self._rows else "all rows"]
+            self.most_rows = None if given.lower() == "all" else _parse_count(given, 1, ":rows N, or :rows all")
+        return [
+            f"at most {self.most_rows:,} row{'s' * (self.most_rows > 1)} of a result" if self.most_rows else "all rows"
+        ]
 
     def set_width(self, given: str) -> list[str]:
         words = {"": self._width, "auto": None, "off": _UNLIMITED_WIDTH}
@@ -47,11 +49,11 @@ class Display:
 
     def run(self, query: relix.Relation, label: str | None = None) -> Iterator[str]:
         """A query's table. Under a cap it runs with a λ, which reads one more row than is shown."""
-        result = (replace(query.limit(self._rows + 1), _label=query.label) if self._rows else query).run()
+        result = (replace(query.limit(self.most_rows + 1), _label=query.label) if self.most_rows else query).run()
         listener = with_notes(None, self._terminal)
         for event in result.events:
             listener(event)
-        shown = result.rows[: self._rows]
+        shown = result.rows[: self.most_rows]
         more = ":rows N or :rows all shows more" if len(shown) < len(result.rows) else None
         more = more or (CUT if result.truncated else None)
         return self._layout().table(label or query.label or "", result.schema.names, shown, more)
