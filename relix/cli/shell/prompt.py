@@ -60,6 +60,7 @@ def _read_from_prompt(names: Names) -> Iterator[str]:
         history=_history(),
         completer=ShellCompleter(names),
         complete_while_typing=False,
+        complete_in_thread=True,  # it may wait for a server
         key_bindings=keys,
     )
     while True:
