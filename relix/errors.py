@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -102,6 +103,10 @@ class UnboundedRelationError(RelixError):
 
 class QueryExecutionError(RelixError):
     """A run failed. The message names the source or the expression."""
+
+
+class CannotPickle(RelixError, pickle.PicklingError):
+    """Something that belongs to one process was to be sent to another."""
 
 
 def a_or_an(noun: object) -> str:

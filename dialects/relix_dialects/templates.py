@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import sqlglot
@@ -35,7 +35,7 @@ def fill(template: str, **parts: Part) -> Expr:
     return tree.this  # type: ignore[no-any-return]
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _parse(template: str) -> Any:
     disguised = _LOWER_CASE_CALL.sub(lambda found: _AS_WRITTEN + found[1] if found[1] else found[0], template)
     tree = sqlglot.parse_one(disguised, read="duckdb")

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from relix_federation.core.connector import Target
 from relix_federation.core.errors import SourceError
+from relix_federation.core.forks import abandon
 from relix_federation.core.registry import BACKENDS, BY_KIND, GENERIC, SQL_KIND
 
 
@@ -23,6 +24,15 @@ def target_of(target: Any, placeholder: str, kind: str | None = None) -> Target:
     names = {target.dialect.name, f"{target.dialect.name}+{target.dialect.driver}"}
     backend = next((each for each in BACKENDS if names.intersection(each.engines)), GENERIC)
     return Target(SQL_KIND, {"url": placeholder, "dialect": backend.name}, backend.load().adopt_engine(target))
+
+
+def renew_handle(target: Any) -> None:
+    """Gives an Engine new connections in a forked child, and leaves the parent's open. pymongo does so by itself."""
+    if _is_instance(target, "sqlalchemy.*.Engine"):
+        is_in_memory = any(_is_instance(target.pool, f"*.{each}Pool") for each in ("Static", "SingletonThread"))
+        if not is_in_memory:
+            abandon(target.pool)
+            target.dispose(close=False)
 
 
 def _kind_of(target: object) -> str | None:

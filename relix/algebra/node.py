@@ -70,6 +70,12 @@ class Node:
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is type(self) and hash(other) == hash(self) and _are_equal(self, other))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The fields, and the marks that analysis left. A hash holds in one process only."""
+        fields = {each.name for each in dataclasses.fields(self)}
+        kept = {k: v for k, v in vars(self).copy().items() if k in fields or k == "_heading" or type(v) is bool}
+        return _unpickle, (type(self), kept)
+
     @cached_property
     def children(self) -> tuple[Node, ...]:
         """The nodes in this one's fields, in field order."""
@@ -91,6 +97,13 @@ class Node:
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
+
+
+def _unpickle(cls: type[Node], attributes: dict[str, Any]) -> Node:
+    made = object.__new__(cls)
+    made.__dict__.update(attributes)
+    made.__post_init__()
+    return made
 
 
 def _is_child(value: object) -> bool:

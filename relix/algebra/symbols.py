@@ -33,6 +33,8 @@ Setting = str | bool | int | tuple[str, ...] | SettingCall | SettingMap
 Options = tuple[tuple[str, Setting], ...]
 # The kinds of connection whose tables are files.
 FILE_KINDS = ("csv", "log", "clf", "gedcom")
+# The kind of connection whose table comes from a program's function.
+FUNCTION_KIND = "python"
 # The formats whose numbers have stored types, and so may be floating point.
 TYPED_FORMATS = ("parquet", "excel", "delta", "iceberg")
 
@@ -66,6 +68,8 @@ class Connection(Symbol):
     kind: str  # in lower case; `database` is `jdbc`
     options: Options = field(repr=False)
     base_dir: str
+    # A program's function that gives the connection's one table. It is freed with the last tree that names it.
+    rows: Callable[[], object] | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 @node
@@ -149,6 +153,10 @@ class SparkFile(ConnectionTable):
     filename: str | None = None  # the column for each row's file
 
 
+def _never(constants: Sequence[Value]) -> bool:
+    return False
+
+
 @dataclass(frozen=True, eq=False)
 class Function:
     """A built-in scalar function: one entry of the table in `relix.lowering.functions`."""
@@ -167,7 +175,7 @@ class Function:
     takes_null: bool = False  # it sees NULLs and mixed values itself; otherwise NULL in gives NULL out
     takes_untyped: bool = False  # it may be pushed over a column whose values only get their type once they are here
     # Whether it cannot fail after all, on any text, given these constants for its other arguments.
-    is_safe_with: Callable[[Sequence[Value]], bool] = lambda constants: False
+    is_safe_with: Callable[[Sequence[Value]], bool] = _never
 
     @property
     def arity(self) -> tuple[int, int | None]:

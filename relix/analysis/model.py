@@ -52,9 +52,10 @@ class Model:
         catalog: Catalog,
         last_events: Callable[[], Sequence[Event]],
         placements: Callable[[Rel], Mapping[Rel, str]],
+        environment: Environment | None = None,
     ) -> None:
         self._catalog = catalog
-        self._system = SystemResolver(SessionState(Environment(), functions, last_events, placements))
+        self._system = SystemResolver(SessionState(environment or Environment(), functions, last_events, placements))
         # The tables that `bind` has met, for `connection_tables` alone. Later models share it.
         self._seen_tables: DescribedTables = {}
 
@@ -89,6 +90,16 @@ class Model:
             replace(subject, functions={**subject.functions, function.name.lower(): function})
         )
         return model
+
+    def without(self, name: str) -> Model:
+        """This model without a relation, unless a declaration uses it."""
+        model, _ = self._successor(_raise)
+        model._environment.remove_unused(("relation", name.lower()))
+        return model
+
+    def declarations(self) -> tuple[Environment, Mapping[str, Function]]:
+        """What a model of another session needs to be like this one."""
+        return self._environment, self._system.subject.functions
 
     def refresh_for(self, *written: Rel) -> Model:
         """Returns this model with the sources and views that expressions reach bound to their current headings."""
@@ -148,7 +159,7 @@ class Model:
         in_force = {id(each.declaration) for each in entries if not self.policy or self.policy.exposes(each)}
         given = self._environment.statements
         kept = [each for each in given if id(each) in in_force or not isinstance(each, Declaration)]
-        return tuple(dict.fromkeys(kept))
+        return tuple(kept)
 
     def definitions(self) -> str:
         """The statements as one script. What may be a secret becomes a `${NAME}` placeholder.

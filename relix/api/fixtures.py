@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Protocol
 
 import duckdb
@@ -19,6 +17,7 @@ from relix.errors import AnalysisError, expect
 from relix.execution.in_memory_tables import table_from_data
 from relix_federation.core.errors import SourceError
 from relix_federation.core.registry import SQL_KIND
+from relix_federation.core.temporary_folders import TemporaryFolder
 from relix_federation.python.frames import arrow_table
 
 
@@ -33,7 +32,7 @@ class Declares(Protocol):
 def install_fixtures(session: Declares, runtime: Runtime, given: Mapping[str, object]) -> None:
     """Their names need no declaration, so a test needs only those of the job's declarations that it is about."""
     fixtures = runtime.sources.catalog.fixtures
-    folder = Path(runtime.cleanup.enter_context(TemporaryDirectory(prefix="relix-")))
+    folder = runtime.cleanup.enter_context(TemporaryFolder())
 
     def make_table(data: object, name: str, declared: Heading | None) -> Table:
         try:

@@ -39,6 +39,9 @@ class Inputs(ABC):
     @abstractmethod
     def _add(self, statements: Sequence[Statement], base_dir: Path) -> list[Relation]: ...
 
+    @abstractmethod
+    def _keep_for_a_while(self, name: str) -> None: ...
+
     def _declare(self, declaration: GivenTable | SourceDeclaration) -> Relation:
         # As a query of the same script, it cannot meet another thread's declaration of the name.
         (query,) = self._add([declaration, Query(Name((declaration.name,)))], self._base_dir)
@@ -69,9 +72,7 @@ class Inputs(ABC):
             raise AnalysisError(f"source '{name}' needs a function that gives its rows", hint=hint)
         from relix.execution.in_memory_tables import table_from_function
 
-        return self._declare_table(
-            name, lambda: table_from_function(name, schema, rows, self._runtime.sources.connections)
-        )
+        return self._declare_table(name, lambda: table_from_function(name, schema, rows))
 
     def materialize(self, name: str, relation: Relation) -> Relation:
         """Runs a relation now, and keeps its rows in memory under `name`."""
@@ -153,7 +154,10 @@ class Inputs(ABC):
         with self._runtime.sources.errors.attribute(found, AnalysisError):
             query = bind_parameters(text, params, self._runtime.sources.connections.dialect(found))
         name = "sql_" + hashlib.sha256(f"{found.name} {query}".encode(errors="replace")).hexdigest()[:8]
-        return self._declare(SourceDeclaration(name, "binding", options=(("query", query),), connection=found.name))
+        declaration = SourceDeclaration(name, "binding", options=(("query", query),), connection=found.name)
+        relation = self._declare(declaration)
+        self._keep_for_a_while(name)
+        return relation
 
     def tables(self, connection: str) -> list[str]:
         """The names of a connection's tables and views, or its collections, in order."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 import weakref
@@ -9,11 +10,15 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from relix.algebra.events import TRUNCATED, Event, Listener, sort_by_stage
 from relix.algebra.operators.diffs import has_diff
 from relix.algebra.relations import Rel
+from relix.algebra.symbols import Function
+from relix.analysis.declarations.environment import Environment
 from relix.analysis.declarations.sandbox import Policy, refusal
+from relix.analysis.model import Model
 from relix.api.logs import log_event, log_work
 from relix.api.sandbox import Sandbox
 from relix.api.warning import warn
@@ -27,7 +32,10 @@ from relix.planning import planner
 from relix.planning.expansion import expand
 from relix.planning.explain.plan_tree import Plan
 from relix.planning.plan.nodes import top_down
+from relix_federation.core.forks import abandon, closing_here, renew_after_fork
 from relix_federation.core.stopping import Stop
+
+RUNTIMES: weakref.WeakValueDictionary[str, Runtime] = weakref.WeakValueDictionary()
 
 
 class Runtime:
@@ -37,7 +45,12 @@ class Runtime:
         sources: Sources,
         base_dir: Path,
         clock: Callable[[], datetime] | None,
+        open: Callable[..., Any],
+        options: Mapping[str, Any],
     ) -> None:
+        """`open(**options)` would start a session like this one."""
+        self.open, self.options = open, options
+        self.adopt_id(os.urandom(16).hex())
         self.engine = engine
         self.sources = sources
         self.base_dir = base_dir
@@ -47,8 +60,23 @@ class Runtime:
         self.sandbox: Sandbox | None = None
         self.policy: Policy | None = None
         self._clock = clock
-        self._lock = threading.Lock()
         self._running: weakref.WeakSet[Generator[Batch, None, None]] = weakref.WeakSet()
+        self.after_fork()
+        renew_after_fork(self)
+
+    def after_fork(self) -> None:
+        if self._running:
+            abandon(list(self._running))
+        self._lock = threading.Lock()
+        self._running = weakref.WeakSet()
+
+    def adopt_id(self, id: str) -> None:
+        """Makes this the runtime on which the pickled relations of that session arrive."""
+        self.id = id
+        RUNTIMES[id] = self
+
+    def model(self, functions: Mapping[str, Function], environment: Environment | None = None) -> Model:
+        return Model(functions, self.sources.catalog, lambda: self.last_events, self.placements, environment)
 
     def now(self) -> datetime:
         moment = self._clock() if self._clock else datetime.now(UTC)
@@ -126,12 +154,12 @@ class Runtime:
         run = Run(request, self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
-            started, rows = time.perf_counter(), 0
+            started, rows, process = time.perf_counter(), 0, os.getpid()
             for event in earlier:
                 report(event)
             with (
                 log_work(target, f"reading {', '.join(run.source_names) or 'no source'}") as outcome,
-                closing(self._supervise(run, stop or Stop())) as found,
+                closing_here(self._supervise(run, stop or Stop())) as found,
             ):
                 with self._lock:
                     self._running.add(found)
@@ -148,6 +176,8 @@ class Runtime:
                     if lazy and not form:
                         self.engine.progress.yield_to_output()
                     yield batch
+                    if os.getpid() != process:
+                        raise QueryExecutionError("this stream belongs to the process that this one was forked from")
                 outcome.text = f"gave {rows:,} row{'s' * (rows != 1)}"
             # Closing the session ends its runs, and that must not look like the end of the rows.
             if self.engine.closed:
@@ -169,6 +199,11 @@ class Runtime:
                 if batch is None:
                     return
                 yield batch
+
+    def close_when_collected(self) -> None:
+        """For a runtime that no session closes. An open stream keeps it."""
+        for each in (self.engine, self.sources.connections, self.engine.supervisor):
+            weakref.finalize(self, each.close)
 
     def close(self) -> None:
         self.engine.closed = True

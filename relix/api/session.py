@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, NoReturn, Self
 
 from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Rel
@@ -26,7 +25,16 @@ from relix.api.relations.relation import Relation
 from relix.api.runtime import Runtime
 from relix.api.sandbox import Sandbox
 from relix.api.warning import emit_warnings
-from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, ScriptError, expect, path_text
+from relix.errors import (
+    AnalysisError,
+    CannotPickle,
+    ParseError,
+    QueryExecutionError,
+    RelixError,
+    ScriptError,
+    expect,
+    path_text,
+)
 from relix.execution.catalog.confinement import folders_read
 from relix.execution.catalog.snapshots import CatalogSnapshot
 from relix.execution.catalog.sources import Sources
@@ -42,9 +50,12 @@ from relix.syntax.lexer.keywords import AGGREGATES
 from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
 from relix.syntax.nesting_limit import check_nesting
 from relix.syntax.parser.parse import parse_relation, parse_script, parse_type
+from relix_federation.core import forks
 from relix_federation.core.errors import SourceError
 from relix_federation.core.registry import BUILT_IN_KINDS, SPARK_KIND
 from relix_federation.handles import target_of
+
+_MOST_GENERATED_NAMES = 100
 
 
 class Session(Inputs):
@@ -53,8 +64,12 @@ class Session(Inputs):
     def __init__(self, runtime: Runtime, base_dir: Path) -> None:
         self._runtime = runtime
         self._base_dir = base_dir
-        self._lock = threading.Lock()
-        self._model = Model(FUNCTIONS, runtime.sources.catalog, lambda: runtime.last_events, runtime.placements)
+        self._lock = forks.Lock()
+        self._model = runtime.model(FUNCTIONS)
+        self._generated_names: dict[str, None] = {}
+
+    def __reduce__(self) -> NoReturn:
+        raise CannotPickle("a session cannot be pickled; send its relations, or open another in the worker")
 
     def __enter__(self) -> Self:
         return self
@@ -126,6 +141,15 @@ class Session(Inputs):
         self._model = self._model.sandboxed()
         runtime.sandbox, runtime.policy = sandbox, self._model.policy
 
+    def _keep_for_a_while(self, name: str) -> None:
+        """Only the latest of the sources that we named stay declared, as each value of a parameter makes another."""
+        with self._lock:
+            self._generated_names.pop(name, None)
+            self._generated_names[name] = None
+            if len(self._generated_names) > _MOST_GENERATED_NAMES:
+                del self._generated_names[oldest := next(iter(self._generated_names))]
+                self._model = self._model.without(oldest)
+
     def relation(self, expression: str | Rel, /, **params: object) -> Relation:
         """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
         expect(isinstance(expression, str | Rel), "relation takes Relix text or a tree", expression)
@@ -170,7 +194,7 @@ class Session(Inputs):
         self._add([declaration], self._base_dir)
         connection = Connection(name, kind, declaration.options, str(self._base_dir))
         if connector:
-            self._runtime.sources.connections.adopt(connection, connector)
+            self._runtime.sources.connections.adopt(connection, target, connector)
         return connection
 
     def transaction(self, connection: str) -> AbstractContextManager[None]:
@@ -273,6 +297,7 @@ def open(
     `sandbox` is a JSON file, or a dict, with the `declarations` that are all that queries can read and the `limits`
     that they run under. The options above can only tighten those.
     """
+    options = dict(locals())
     expect(isinstance(env, Mapping | None), "env must be a mapping of names to text", env)
     expect(clock is None or callable(clock), "clock must be a function that gives a datetime", clock)
     expect(isinstance(techniques, Mapping | None), "techniques must map names to True or False", techniques)
@@ -298,7 +323,8 @@ def open(
     sources = Sources(engine, os.environ if env is None else env, catalog, dict(techniques or {}))
     sources.readers.downloads.allowed = remote_files is True
     sources.readers.datasets.stores.allowed = bool(remote_files)
-    session = Session(Runtime(engine, sources, folder, clock), folder)
+    options |= {"base_dir": folder, "catalog": catalog, "techniques": dict(techniques or {}), "fixtures": None}
+    session = Session(Runtime(engine, sources, folder, clock, open, options), folder)
     if spark is not None:
         sources.catalog.spark = session._connect("spark", spark, SPARK_KIND)
     with ExitStack() as unless_ready:

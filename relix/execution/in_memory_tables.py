@@ -8,11 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 import pyarrow as pa
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import Connection, ConnectionTable, InMemoryTable, Statistics, Table
+from relix.algebra.symbols import FUNCTION_KIND, Connection, ConnectionTable, InMemoryTable, Statistics, Table
 from relix.algebra.types import ANY
 from relix.analysis.schema.scalar_types import first_repeated
-from relix.execution.catalog.connections import Connections
-from relix.execution.catalog.user_connectors import UserConnector, heading_of_schema
+from relix.execution.catalog.user_connectors import heading_of_schema
 from relix.execution.engine.duckdb_engine import Engine
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch
@@ -65,11 +64,8 @@ def table_from_result(name: str, heading: Heading, batches: Sequence[Batch]) -> 
     return InMemoryTable(name, kept, InMemoryRows(table, types, stored), statistics=Statistics(table.num_rows))
 
 
-def table_from_function(
-    name: str, schema: Mapping[str, str], rows: Callable[[], object], connections: Connections
-) -> Table:
+def table_from_function(name: str, schema: Mapping[str, str], rows: Callable[[], object]) -> Table:
     """The one table of a connection of its own, which a later source of the same name does not share."""
     heading = heading_of_schema(schema)
-    connection = Connection(name, "python", (("id", uuid.uuid4().hex),), "")
-    connections.adopt(connection, UserConnector(lambda *_: lambda *_: rows(), name, {}))
+    connection = Connection(name, FUNCTION_KIND, (("id", uuid.uuid4().hex),), "", rows=rows)
     return ConnectionTable(name, heading, connection, name, declared=False)

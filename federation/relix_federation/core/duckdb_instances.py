@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
 import threading
-import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.sql import string
+from relix_federation.core.forks import delaying_forks, renew_after_fork
+from relix_federation.core.temporary_folders import TemporaryFolder
 
 _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
@@ -33,19 +33,37 @@ class Instance:
 
     def __init__(self, limits: Mapping[str, str | int]) -> None:
         self._limits = limits
+        self._closed = False
+        # A forked child starts a database of its own, under the same restrictions.
+        self._bounds: tuple[int, int] | None = None
+        self._allowed: list[Path] | None = None
+        self.after_fork()
+        renew_after_fork(self)
+
+    def after_fork(self) -> None:
         self._lock = threading.RLock()  # collecting an abandoned run ends its connection, at any moment
         self._database: duckdb.DuckDBPyConnection | None = None
-        self._cleanup: weakref.finalize[..., Instance] | None = None
+        self._folder: TemporaryFolder | None = None
+        self._has_folder = False
         self._connections: set[duckdb.DuckDBPyConnection] = set()
-        self._closed = False
-        self.folder: str | None = None  # for its temporary files, once it has started
+
+    @property
+    def folder(self) -> Path | None:
+        """The folder for its temporary files, once it has started. It exists while a connection is open."""
+        return self._folder.path if self._folder else None
 
     def start(self) -> duckdb.DuckDBPyConnection:
         if self._database is None:
-            self.folder = folder = tempfile.mkdtemp(prefix="relix-")
-            self._cleanup = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            self._database = duckdb.connect(config={**_SETTINGS, **self._limits, "temp_directory": folder})
-            self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+            self._folder, self._has_folder = TemporaryFolder(), True
+            config: dict[str, Any] = {**_SETTINGS, **self._limits, "temp_directory": str(self._folder.path)}
+            with delaying_forks():
+                self._database = duckdb.connect(config=config)
+                self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+            if self._bounds:
+                self.restrict(*self._bounds)
+            if self._allowed is not None:
+                self.confine(self._allowed)
+            self._remove_empty_folder()
         return self._database
 
     def restrict(self, memory: int, spill: int) -> int:
@@ -56,12 +74,14 @@ class Instance:
             (size,) = database.execute("SELECT TRY(parse_formatted_bytes(?))", [own]).fetchall()[0]
             memory = min(memory, size or memory)
         database.execute(f"SET memory_limit = '{memory:d}B'; SET max_temp_directory_size = '{spill:d}B'")
+        self._bounds = memory, spill
         return memory
 
     def confine(self, folders: Iterable[Path]) -> None:
         """Closes all other folders to it. DuckDB lets nothing open them again."""
         database = self.start()
-        allowed = [string(os.path.join(each, "")) for each in (*folders, self.folder) if each]
+        self._allowed = list(folders)
+        allowed = [string(os.path.join(each, "")) for each in (*self._allowed, self.folder) if each]
         database.execute(f"SET allowed_directories = {DUCKDB.print(exp.Array(expressions=allowed))}")
         database.execute("SET enable_external_access = false")
 
@@ -69,6 +89,9 @@ class Instance:
     def connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
         with self._lock:
             connection = self.start().cursor()
+            if self._folder and not self._has_folder:
+                self._folder.path.mkdir(0o700)
+                self._has_folder = True
             self._connections.add(connection)
         try:
             connection.execute(f"SET enable_progress_bar = false; SET max_expression_depth = {_DEEPEST_EXPRESSION}")
@@ -91,8 +114,17 @@ class Instance:
         if self._closed and not self._connections:
             if self._database is not None:
                 self._database.close()
-            if self._cleanup:
-                self._cleanup()
+            if self._folder:
+                self._folder.close()
+        elif not self._connections:
+            self._remove_empty_folder()
+
+    def _remove_empty_folder(self) -> None:
+        """An idle database has no folder, since a pool ends its workers without letting them clean up."""
+        if self._folder and self._has_folder:
+            with suppress(OSError):
+                self._folder.path.rmdir()
+            self._has_folder = self._folder.path.exists()
 
 
 def is_overflow(error: duckdb.Error) -> bool:

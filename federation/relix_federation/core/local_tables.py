@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Protocol, TypeVar, cast, runtime_checkable
 
 import duckdb
@@ -17,6 +16,7 @@ from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredTable
 from relix_dialects.templates import fill
 from relix_dialects.types import ValueType
+from relix_federation.core.temporary_folders import TemporaryFolder
 
 POSITION = "position"
 # The BIGINT column in which a reader gives each row's file, if it is asked to: the file's place among those it reads.
@@ -48,7 +48,7 @@ class LocalTable:
 class Workspace:
     """One run's DuckDB connection. Its temporary tables go when the connection closes, and its files at `close`."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: str | None = None) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path | None = None) -> None:
         self.connection = connection
         self._folder = folder  # for temporary files, which a confined DuckDB can read nowhere else
         # Whether the result's types are handed over, and so must follow from the sources' types and not their values.
@@ -56,7 +56,7 @@ class Workspace:
         # How many rows a source has just rejected, until the engine has reported it.
         self.rejected: list[int] = []
         self._numbers = itertools.count(1)
-        self._scratch: TemporaryDirectory[str] | None = None
+        self._scratch: TemporaryFolder | None = None
         self._made: dict[Hashable, Any] = {}
 
     def fresh_name(self) -> str:
@@ -64,12 +64,12 @@ class Workspace:
 
     def scratch_file(self) -> Path:
         """A path for a temporary file that lasts for the run."""
-        self._scratch = self._scratch or TemporaryDirectory(prefix="relix-", dir=self._folder)
-        return Path(self._scratch.name, self.fresh_name())
+        self._scratch = self._scratch or TemporaryFolder(self._folder)
+        return self._scratch.path / self.fresh_name()
 
-    def scratch_folder(self) -> TemporaryDirectory[str]:
+    def scratch_folder(self) -> TemporaryFolder:
         """A temporary folder for a `with` block."""
-        return TemporaryDirectory(dir=self.scratch_file().parent)
+        return TemporaryFolder(self.scratch_file().parent)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gives, made once for all the scans and attempts of the run."""
@@ -79,7 +79,7 @@ class Workspace:
 
     def close(self) -> None:
         if self._scratch:
-            self._scratch.cleanup()
+            self._scratch.close()
 
     def run(self, query: Expr) -> duckdb.DuckDBPyConnection:
         """Runs a query that is in DuckDB's own terms."""

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from relix_federation.core.caches import MOST_CACHED_SOURCES, BoundedCache
 from relix_federation.core.local_tables import Declared
 from relix_federation.files.datasets.dataset import Dataset, Declaration, Listings
 from relix_federation.files.datasets.folders import FolderDataset, ParquetDataset
@@ -21,7 +22,7 @@ class Datasets:
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self.stores = Stores(env)
-        self._listings: Listings = {}
+        self._listings: Listings = BoundedCache(MOST_CACHED_SOURCES)
 
     def open(
         self,

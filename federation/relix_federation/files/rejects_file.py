@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
 
+from relix_federation.core import forks
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import open_bytes
 
@@ -22,7 +22,7 @@ class RejectsFiles:
     """The rejects files that one session writes. Each holds the latest rejects of all the sources that name it."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         self._inputs: dict[Path, dict[Hashable, set[str]]] = {}
 
     def write(self, path: Path, source: Hashable, files: set[str], rows: Iterable[Sequence[str | None]]) -> None:

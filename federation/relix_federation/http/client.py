@@ -6,7 +6,6 @@ import base64
 import itertools
 import logging
 import socket
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -19,6 +18,7 @@ from weakref import WeakSet
 
 import httpx
 
+from relix_federation.core import forks
 from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.stopping import current_stop, on_stop, run_detached
 from relix_federation.http.content import find_compression
@@ -34,7 +34,7 @@ _TIMEOUT = httpx.Timeout(60, connect=30)
 _DEFAULT_HEADERS = {"User-Agent": "relix", "Accept-Encoding": "gzip, deflate"}
 
 _sending = ContextVar("sending", default=False)
-_filters_lock = threading.Lock()
+_filters_lock = forks.Lock()
 
 
 @contextmanager

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import tempfile
-import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
+from relix_federation.core import forks
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.temporary_folders import TemporaryFolder
 from relix_federation.files.compression import BYTES_PROBED, MOST_EXPANSION, check_compressed
 from relix_federation.files.paths import file_errors
 
@@ -32,7 +32,7 @@ class Downloads:
 
     def __init__(self) -> None:
         self.allowed = True
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         self._fetched: dict[tuple[str, str | None], Path] = {}
 
     def file(self, url: str, shown: str, sha256: str | None = None) -> Path:
@@ -68,7 +68,7 @@ def _refresh_copy(url: str, cache: Path, sha256: str | None) -> Path:
             if response.status_code == 304:
                 return copy
             usable = False  # the server has a newer file, even if it breaks off
-            with tempfile.TemporaryDirectory(dir=cache) as folder:
+            with TemporaryFolder(cache) as folder:
                 arriving = Path(folder, "arriving")
                 with arriving.open("wb") as content:
                     for block in read_blocks(response):

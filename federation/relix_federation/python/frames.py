@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import sys
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from relix_dialects.type_records import BY_CLASS
 from relix_dialects.types import Plain
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError
+from relix_federation.core.optional_classes import is_instance_of
 from relix_federation.python.python_values import to_python_values
 from relix_federation.python.rows import to_arrow_array
 
@@ -33,10 +33,9 @@ _Column = tuple[pa.Field, Any]
 
 def arrow_table(data: Any) -> pa.Table:
     """`data` as an Arrow table, sharing its buffers where Arrow can. A stream is read to its end."""
-    # Whoever has a pandas frame has imported pandas.
-    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
+    if is_instance_of(data, "pandas", "DataFrame"):
         return _build_table(_pandas_columns(data))
-    if (networkx := sys.modules.get("networkx")) and isinstance(data, networkx.Graph):
+    if is_instance_of(data, "networkx", "Graph"):
         return _build_table(_edge_columns(list(data.edges(data=True))))
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         try:

@@ -54,6 +54,12 @@ class InMemoryRows:
         except pa.ArrowException as error:
             raise SourceError(f"a column has a type that Relix cannot read: {error}") from error
 
+    def __getstate__(self) -> dict[str, object]:
+        # A slice would be pickled with all the rows that it was cut from.
+        chunks = [[pa.concat_arrays([chunk]) for chunk in each.chunks] for each in self._columns]
+        columns = [pa.chunked_array(own, each.type) for own, each in zip(chunks, self._columns, strict=True)]
+        return {**vars(self), "_columns": columns}
+
     def open(self, workspace: Workspace, positions: Sequence[int]) -> LocalTable:
         chosen = {f"s{position}": self._columns[position] for position in positions}
         name = workspace.fresh_name()

@@ -12,7 +12,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Lateral, Name, TableCall, TableDef
 from relix.algebra.scalars import Call, ScalarDef
-from relix.algebra.statements import Relate, Statement
+from relix.algebra.statements import Declaration, Relate, Statement
 from relix.algebra.symbols import FILE_KINDS, Connection, ConnectionTable, Function, RelationSymbol, Symbol
 from relix.analysis.binding.binder import N, NameResolver, Use
 from relix.analysis.binding.relation_parameters import resolve_relation_arguments
@@ -41,11 +41,25 @@ class Environment:
     described: DescribedTables = field(default_factory=dict)
     files: dict[Path, Exports] = field(default_factory=dict)
     relationships: list[tuple[Relate, Scope]] = field(default_factory=list)
-    # The statements given to the session itself, without its queries.
+    # The statements given to the session itself, without its queries and the declarations that were replaced.
     statements: list[Statement] = field(default_factory=list)
 
     def copy(self) -> Environment:
         return Environment(**{name: part.copy() for name, part in vars(self).items()})
+
+    def remove_unused(self, key: Key) -> None:
+        if not self.users.get(key):
+            for entry in self.symbol_table.remove(key):
+                self.symbols.pop(entry, None)
+            self.release_replaced()
+
+    def release_replaced(self) -> None:
+        """Lets go of the declarations that are no longer in force, which may hold a table's rows."""
+        in_force = set(self.symbol_table)
+        declarations = {id(entry.declaration) for entry in in_force}
+        kept = (each for each in self.statements if id(each) in declarations or not isinstance(each, Declaration))
+        self.statements = list(dict.fromkeys(kept))
+        self.users = {key: left for key, users in self.users.items() if (left := users & in_force)}
 
 
 class UnknownName(AnalysisError):

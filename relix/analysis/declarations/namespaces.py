@@ -74,6 +74,9 @@ class SymbolTable:
         kept = (each for each in self._entries.get(entry.key, ()) if not entry.replaces(each))
         self._entries[entry.key] = (*kept, entry)
 
+    def remove(self, key: Key) -> tuple[Entry, ...]:
+        return self._entries.pop(key, ())
+
     def find(self, kind: str, parts: tuple[str, ...], scope: Scope, span: Span | None) -> list[Entry]:
         """Looks up `Name` or `namespace.Name` from `scope`: nothing, one entry, or a function's overloads."""
         named = self._entries.get((kind, parts[-1].lower()), ())

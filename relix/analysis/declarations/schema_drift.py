@@ -72,4 +72,6 @@ def _inferred_tables(root: Node) -> dict[int, InferredTable]:
         found = [tables for part in parts_and_bodies(node) if (tables := _inferred_tables(part))]
         return found[0] if len(found) == 1 else {key: each for tables in found for key, each in tables.items()}
 
+    if isinstance(root, InferredTable):
+        return collect(root)  # cached, it would refer to itself, and be freed late
     return derive_cached(root, "_inferred_tables", collect, parts_and_bodies)

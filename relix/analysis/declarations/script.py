@@ -45,6 +45,7 @@ class ScriptAnalysis:
         self._report = report
         self._importer = Importer(environment.files, report, sandboxed=policy is not None)
         self._parameter_types: ParameterTypes = {}
+        self._has_replaced = False
         # The names that now mean something else. `relix.*` does after every script.
         self._changed: list[Key] = [("connection", SYSTEM)]
 
@@ -75,6 +76,8 @@ class ScriptAnalysis:
         queries = [each for each in own.statements if isinstance(each, st.Query)]
         readers = [*((each.declaration, each.scope) for each in unbound), *((each, own.scope) for each in queries)]
         self.renew(find_stale(readers, self._names_in) if had_declarations else Stale(), unbound)
+        if self._has_replaced or not all(isinstance(each, st.Declaration | st.Query) for each in own.statements):
+            environment.release_replaced()
         self._check_relationships()
         trees = [
             (query.label or f"<expression {k}>", self._query(query, own.scope)) for k, query in enumerate(queries, 1)
@@ -120,6 +123,7 @@ class ScriptAnalysis:
                     AnalysisError(f"there is already a connection '{declaration.name}'", declaration.span, hint)
                 )
                 return
+            self._has_replaced = True
             added.pop(old, None)
             environment.symbols.pop(old, None)
             self._changed += old.keys

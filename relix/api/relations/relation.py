@@ -63,6 +63,18 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
     def __post_init__(self) -> None:
         mark_reviewed(self._node)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from relix.api.pickling import pack, unpack
+
+        fields = dict(vars(self))
+        return unpack, (type(self), pack(fields.pop("_runtime"), fields.pop("_model"), fields))
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     @property
     def label(self) -> str | None:
         """The script's name for this query; None once it has been built on."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -23,6 +23,16 @@ from relix.operators.provenance.values import Semiring
 
 if TYPE_CHECKING:
     from relix.operators.provenance.semirings import Evaluation
+
+
+class _Decoded(NamedTuple):
+    """Stands for the evaluation in a pickled Provenance, whose batches hold positions among `annotations`."""
+
+    zero: Any
+    annotations: list[Any]
+
+    def decode(self, positions: pa.Array) -> list[Any]:
+        return [self.annotations[each] for each in positions.to_pylist()]
 
 
 class Provenance:
@@ -50,6 +60,17 @@ class Provenance:
     def __repr__(self) -> str:
         notes = "".join(f"; {each}" for each in self.notes)
         return f"<Provenance {self.semiring}: {len(self)} row{'s' * (len(self) != 1)}{notes}>"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A semiring's functions may not pickle, so the annotations travel as values."""
+        annotations: list[Any] = []
+        batches = []
+        for batch in self._batches:
+            numbers = pa.array(range(len(annotations), len(annotations) + batch.rows), pa.int64())
+            annotations += self._evaluation.decode(batch.columns[-2])
+            batches.append(replace(batch, columns=[*batch.columns[:-2], numbers, batch.columns[-1]]))
+        kept = {name: value for name, value in vars(self).items() if name != "_by_row"}
+        return kept | {"_batches": batches, "_evaluation": _Decoded(self._evaluation.zero, annotations)}
 
     def _in_order(self) -> Iterator[Batch]:
         first = self._batches[0]

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from relix.algebra.events import TRUNCATED, Event
 from relix.algebra.heading import Heading
 from relix.api.results.notebook import Table
 from relix.api.results.rows import Row, RowFactory
-from relix.errors import QueryExecutionError
+from relix.errors import CannotPickle, QueryExecutionError
 from relix.execution.output import arrow_batch, arrow_type, python_values, with_json_marked
 from relix.execution.run import Batch
 from relix.lowering.representation import contains, language_type
@@ -83,6 +83,9 @@ class Stream(Generic[T]):
             self._rows.close()
         except ValueError:  # another thread is inside it
             self._stop.request(QueryExecutionError("the stream was closed"))
+
+    def __reduce__(self) -> NoReturn:
+        raise CannotPickle("a stream cannot be pickled; send its relation, or a list of its rows")
 
     def __enter__(self) -> Self:
         return self

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 from relix.algebra.symbols import Connection
 from relix.api.logs import log_work
@@ -11,6 +12,7 @@ from relix.api.runtime import Runtime
 from relix.errors import QueryExecutionError
 from relix.execution.catalog.connections import OpenTransaction
 from relix_federation.core.errors import SourceError
+from relix_federation.core.forks import closing_here
 from relix_federation.core.transactions import HasTransactions
 
 
@@ -29,12 +31,16 @@ def run_transaction(runtime: Runtime, connection: Connection) -> Iterator[None]:
         if not isinstance(connector, HasTransactions):
             raise SourceError("it cannot commit several writes together, so it has no transaction")
         opened = OpenTransaction(connector.begin())
-    with log_work(f"transaction on '{connection.name}'", "begun") as outcome, closing(opened.connector):
+    process = os.getpid()
+    with log_work(f"transaction on '{connection.name}'", "begun") as outcome, closing_here(opened.connector):
         try:
             with connections.within(connector, opened):
                 yield
         finally:
             sources.catalog.forget(opened)
+        if os.getpid() != process:  # a forked child has left the block, and the transaction is its parent's
+            outcome.text = "left to the parent process"
+            return
         if opened.failure:
             message = f"connection '{connection.name}': the transaction was rolled back, as a write in it failed"
             raise QueryExecutionError(message) from opened.failure

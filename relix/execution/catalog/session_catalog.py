@@ -9,10 +9,20 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
+from weakref import WeakValueDictionary
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.http_tables import HttpTable
-from relix.algebra.symbols import Connection, ConnectionTable, FileTable, InMemoryTable, SparkFile, Statistics, Table
+from relix.algebra.symbols import (
+    FUNCTION_KIND,
+    Connection,
+    ConnectionTable,
+    FileTable,
+    InMemoryTable,
+    SparkFile,
+    Statistics,
+    Table,
+)
 from relix.algebra.types import ANY
 from relix.analysis.declarations.fixtures import Fixtures
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
@@ -37,6 +47,8 @@ from relix_dialects.stored import (
     StoredType,
 )
 from relix_dialects.types import Plain, ValueType
+from relix_federation.core import forks
+from relix_federation.core.caches import MOST_CACHED_SOURCES, BoundedCache
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.local_tables import HasStoredTypes
@@ -53,6 +65,8 @@ if TYPE_CHECKING:
 
 # A transaction sees tables of its own.
 _Key = tuple[Address, OpenTransaction | None, "str | Files"]
+
+_SWEEP_EVERY = 128  # new entries
 
 _DOCUMENT = StoredColumn("", Plain.ANY)
 
@@ -80,8 +94,12 @@ class SessionCatalog:
         self._stored: dict[_Key, StoredTable] = {}
         self._versions: dict[_Key, Hashable] = {}
         self._generation = 0  # a catalog entry that was read in an earlier one has expired
-        self._file_headings: dict[FileTable, tuple[Hashable, Heading]] = {}
-        self._listings: dict[Hashable, list[str]] = {}
+        self._file_headings: dict[FileTable, tuple[Hashable, Heading]] = BoundedCache(MOST_CACHED_SOURCES)
+        self._listings: dict[Hashable, list[str]] = BoundedCache(MOST_CACHED_SOURCES)
+        # By each one's id and key, the tables whose entries are in use.
+        self._users: WeakValueDictionary[tuple[int, _Key], ConnectionTable] = WeakValueDictionary()
+        self._lock = forks.Lock()
+        self._sweep_at = _SWEEP_EVERY
         self.fixtures = Fixtures()
         self.spark: Connection | None = None  # that reads the session's Parquet
 
@@ -133,18 +151,44 @@ class SessionCatalog:
     def forget(self, transaction: OpenTransaction) -> None:
         """Drops the entries that were read in a transaction, and expires those that it may have changed."""
         for key in [each for each in list(self._stored) if each[1] is transaction]:
-            del self._stored[key], self._versions[key]
+            self._stored.pop(key, None)
+            self._versions.pop(key, None)
         self.expire()
 
     def _catalog_entry(self, connection: Connection, name: str | Files, again: bool = False) -> StoredTable:
         key = self._key(connection, name)
-        version = self._generation if isinstance(name, str) else name.version()
+        version = (self._generation, self._connections.epoch) if isinstance(name, str) else name.version()
         if again or key not in self._stored or self._versions.get(key) != version:
             self._stored[key] = self._connections.ask(
                 connection, partial(_describe, self._connections.connector(connection), name)
             )
             self._versions[key] = version
         return self._stored[key]
+
+    def _entry_for(self, table: ConnectionTable, again: bool) -> StoredTable:
+        """A table's entry, which stays cached at least while the table exists."""
+        subject = self._subject(table)
+        with self._lock:
+            self._users[id(table), self._key(table.connection, subject)] = table
+            if len(self._stored) >= self._sweep_at:
+                self._sweep()
+        return self._catalog_entry(table.connection, subject, again)
+
+    def _sweep(self) -> None:
+        """Drops the unused entries of queries, files and a program's sources, of which there is no end."""
+        used, queries = {key for _, key in self._users}, set()
+        for key in set(self._stored) - used:
+            address, _, name = key
+            if type(name) is not str or address[0].kind == FUNCTION_KIND:
+                self._stored.pop(key, None)
+                self._versions.pop(key, None)
+                queries.add((address, name))
+        # Connections of several names may share a connector, and so what it keeps for a query.
+        kept = {name for *_, name in (*used, *list(self._stored))}
+        for address, name in queries:
+            if isinstance(name, RawSql) and name not in kept:
+                self._connections.forget_query(address, name)
+        self._sweep_at = len(self._stored) + _SWEEP_EVERY
 
     def cached_entry(self, table: ConnectionTable) -> StoredTable | None:
         with suppress(AnalysisError):
@@ -155,7 +199,7 @@ class SessionCatalog:
         """Reads how a table is stored, unless that is known. Gives whether reading it `again` showed other columns."""
         before = self.cached_entry(table)
         with self._errors.attribute(table):
-            now = self._catalog_entry(table.connection, self._subject(table), again)
+            now = self._entry_for(table, again)
         return before is not None and layout_of(before) != layout_of(now)
 
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
@@ -199,7 +243,7 @@ class SessionCatalog:
             found = self._snapshot.heading(connection.name, table.table)
         else:
             with self._errors.attribute(table, SourceUnavailable):
-                found = heading_in(self._catalog_entry(connection, self._subject(table), again))
+                found = heading_in(self._entry_for(table, again))
         if found is None:
             hint = f'declare it as source S from {connection.name} {{ query: "…", schema: {{ … }} }};'
             raise AnalysisError(f"connection '{connection.name}' cannot tell the columns of a query", hint=hint)

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from relix.errors import expect
+from relix_federation.core.forks import renew_after_fork
 from relix_federation.core.stopping import wait_for
 
 _QUIET_SECONDS, _TICK_SECONDS = 2.0, 0.2
@@ -23,6 +24,10 @@ class Progress:
     def __init__(self, enabled: bool | None) -> None:
         expect(isinstance(enabled, bool | None), "progress must be True or False", enabled)
         self.enabled = (_is_terminal(sys.stderr) or "ipykernel" in sys.modules) if enabled is None else enabled
+        self.after_fork()
+        renew_after_fork(self)
+
+    def after_fork(self) -> None:
         self._lock = threading.RLock()
         self._executions = 0
         self._done = threading.Event()

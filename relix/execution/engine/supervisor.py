@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 import weakref
@@ -15,6 +16,7 @@ from queue import Empty, SimpleQueue
 
 from relix.errors import QueryExecutionError, RelixError
 from relix.execution.engine.progress import Progress
+from relix_federation.core.forks import renew_after_fork
 from relix_federation.core.stopping import NEVER, SECONDS_TO_STOP, Stop, current_stop, wait_for
 
 _NO_SIGNAL = b"\0"
@@ -26,11 +28,23 @@ class Supervisor:
         if timeout is not None and not (is_number and 0 < timeout <= threading.TIMEOUT_MAX):
             raise RelixError(f"timeout must be a positive number of seconds, not {timeout!r}")
         self._timeout, self._progress = timeout, progress
+        self._closed = False
+        self._keyboard: _Keyboard | None = None
+        self.after_fork()
+        renew_after_fork(self)
+
+    def after_fork(self) -> None:
+        if self._keyboard:
+            self._keyboard.leave()
         self._running: set[Stop] = set()
         self._preparing: weakref.WeakSet[Stop] = weakref.WeakSet()
         self._lock = threading.RLock()
-        self._keyboard: _Keyboard | None = None
-        self._closed = False
+        self._keyboard = None
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether no execution is under way but the caller's."""
+        return not self._running - {current_stop()}
 
     def new_stop(self) -> Stop:
         """For an execution that is still to be rewritten or asked for a row, which a cancel must not miss."""
@@ -91,7 +105,7 @@ class Supervisor:
         """Gives the work that other threads are in the time to reach its servers with its cancels."""
         self._closed = True
         end = time.monotonic() + SECONDS_TO_STOP
-        while self._running - {current_stop()} and time.monotonic() < end:
+        while not self.is_alone and time.monotonic() < end:
             time.sleep(0.01)
         if self._keyboard:
             self._keyboard.close()
@@ -139,6 +153,11 @@ class _Keyboard:
             signal.set_wakeup_fd(before)
             self._within.pop()
 
+    def leave(self) -> None:
+        """In a forked child, whose signals are not the parent's."""
+        if self._within:
+            signal.set_wakeup_fd(-1)
+
     def close(self) -> None:
         with suppress(OSError):
             self._wakeup.shutdown(socket.SHUT_WR)
@@ -155,6 +174,14 @@ def _listen(heard: socket.socket, within: list[tuple[Stop, int]], caught_up: Sim
                     stop.request(KeyboardInterrupt())
                 if before != -1:
                     with suppress(OSError):
-                        os.write(before, numbers.replace(_NO_SIGNAL, b""))  # an event loop learns of its signals so
+                        _forward(numbers.replace(_NO_SIGNAL, b""), before)  # an event loop learns of its signals so
             if _NO_SIGNAL in numbers:
                 caught_up.put(None)
+
+
+def _forward(numbers: bytes, descriptor: int) -> None:
+    if sys.platform == "win32":  # where a socket is no file
+        with socket.socket(fileno=socket.dup(descriptor)) as other:
+            other.send(numbers)
+    else:
+        os.write(descriptor, numbers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import os
 import weakref
 from contextlib import closing
 from queue import SimpleQueue
@@ -26,6 +27,7 @@ class ReadAhead:
         for _ in range(most_waiting - 1):
             self._room.put(None)
         self._thread = start_background("relix-read-ahead", lambda: self._read(batches))
+        self.process = os.getpid()
         _open.add(self)
 
     def _read(self, batches: Batches) -> None:
@@ -65,4 +67,5 @@ class ReadAhead:
 def _close_all() -> None:
     """A query must not outlive the program."""
     for each in list(_open):
-        each.close()
+        if each.process == os.getpid():
+            each.close()

@@ -63,6 +63,13 @@ class DuckDbConnector:
     def describe_query(self, query: str) -> StoredTable:
         return self._describe(catalog.describe_query, query)
 
+    def forget_query(self, query: str) -> None:
+        """Drops the view that describing a query made."""
+        self._versions.pop((catalog.describe_query, query), None)
+        if described := self._described.pop((catalog.describe_query, query), None):
+            with self._connect_unattached() as connection:
+                connection.execute(f"DROP VIEW IF EXISTS {identifier(described.path[0]).sql('duckdb')}")
+
     def _describe(self, describe: _Describer, subject: str) -> StoredTable:
         with self._connection() as connection, self._lock:
             self._versions[describe, subject] = self._current_version()
@@ -115,9 +122,9 @@ class DuckDbConnector:
     def _require_same_columns(self, connection: duckdb.DuckDBPyConnection, native: str) -> None:
         """A query that was written for other types could round in silence. The engine asks again, and plans anew."""
         with self._lock:
-            for (describe, table), before in self._described.items():
+            for (describe, table), before in list(self._described.items()):
                 is_read = identifier(before.path[0]).sql("duckdb") in native
-                is_stale = self._versions[describe, table] != self._current_version()
+                is_stale = self._versions.get((describe, table)) != self._current_version()
                 if is_read and is_stale and describe(connection, table, bool(self._shared)).columns != before.columns:
                     raise SourceError(f"the columns of '{table}' have changed")
 

@@ -56,7 +56,7 @@ class LocalServer:
                 env={"PYSPARK_PYTHON": sys.executable, **environment},
                 start_new_session=True,  # Ctrl-C is for the query
             )
-        self.close = weakref.finalize(self, _end, self._process, self._folder)
+        self.close = weakref.finalize(self, _end, self._process, self._folder, os.getpid())
 
     def url(self) -> str:
         """Waits until it listens."""
@@ -72,6 +72,8 @@ class LocalServer:
         return f"sc://localhost:{port.read_text()}/;token={self._token}"
 
 
-def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
+def _end(process: subprocess.Popen[bytes], folder: Path, owner: int) -> None:
+    if os.getpid() != owner:
+        return
     process.communicate(b"\n")  # a child that was forked meanwhile would keep the pipe from ending
     shutil.rmtree(folder, ignore_errors=True)

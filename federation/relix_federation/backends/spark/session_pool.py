@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 import warnings
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # A server forgets a session that is idle for long.
 _MAX_IDLE_SECONDS = 120
+# The processes that have started gRPC: this one, or one that it was forked from.
+_grpc_started_in: set[int] = set()
 
 
 def check_url(url: str) -> None:
@@ -80,7 +83,10 @@ class SessionPool:
             session.close()
 
     def _create_session(self) -> Session:
+        if _grpc_started_in - {os.getpid()}:
+            raise SourceError("Spark's client does not survive a fork once it is in use; start workers with spawn")
         require_client()
+        _grpc_started_in.add(os.getpid())
         from relix_federation.backends.spark.session import Session
 
         target = self._target

@@ -16,6 +16,7 @@ from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.backends.sqlite import catalog, to_arrow
+from relix_federation.backends.sqlite.open_files import open_file
 from relix_federation.backends.sqlite.side_effects import commit_checked, enforce_foreign_keys
 from relix_federation.backends.sqlite.writer import SqliteWriter, begin
 from relix_federation.core.arrow_types import to_arrow_schema
@@ -122,9 +123,4 @@ class SqliteConnector(SqliteReader):
         super().__init__(self._path.name, self._path)
 
     def _connect(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]:
-        if not self._path.is_file():
-            raise SourceError(f"there is no SQLite file {self._path}")
-        # Even a reader may have to undo what a killed writer left, which a read-only file forbids.
-        is_torn = self._path.with_name(f"{self._path.name}-journal").exists()
-        uri = f"{self._path.as_uri()}?mode={'rw' if writing or is_torn else 'ro'}"
-        return closing(sqlite3.connect(uri, uri=True, check_same_thread=False))
+        return open_file(self._path, writing)

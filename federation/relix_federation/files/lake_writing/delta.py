@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from relix_dialects.portable import identifier
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.core.stopping import current_stop
+from relix_federation.core.temporary_folders import TemporaryFolder
 from relix_federation.core.writing.statements import column_of
 from relix_federation.files.datasets.listing import is_data_file, list_names
 from relix_federation.files.lake_writing.delta_types import convert, delta_type
@@ -38,7 +38,7 @@ class DeltaWrite:
         deltalake = require_library("deltalake", "a Delta table")
         table = call_library(self.location, lambda: load_table(self.location))
         target, partition_by = self._plan_new_table(schema) if table is None else self._plan_rows_of(table, schema)
-        with tempfile.TemporaryDirectory(prefix="relix-") as folder:
+        with TemporaryFolder() as folder:
             file = Path(folder, "rows")
             with pa.ipc.new_stream(file, target, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
                 for batch in batches:

@@ -10,6 +10,7 @@ from pathlib import Path
 from shutil import rmtree
 
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.temporary_folders import TemporaryFolder
 from relix_federation.files.stores.locations import Location, Remote
 from relix_federation.files.stores.store import map_concurrently
 from relix_federation.files.writing.atomic_replace import copy_access
@@ -28,7 +29,7 @@ def local_draft(target: Location) -> Iterator[Path]:
     # An object of a folder's name would hide the folder from readers.
     if not target.key or target.key.endswith("/") or _holds_objects(target):
         raise SourceError("the URL names a folder, not a file")
-    with tempfile.TemporaryDirectory(prefix="relix-") as folder:
+    with TemporaryFolder() as folder:
         # Writers tell some things by a file's extension.
         yield (draft := Path(folder, f"draft.{target.name[-40:]}"))
         target.store.upload(draft, target.key)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -10,9 +9,10 @@ from datetime import UTC, datetime
 import duckdb
 from fsspec import AbstractFileSystem
 
+from relix_federation.core import forks
 from relix_federation.files.stores.objects import OPEN_OBJECTS, PROTOCOL, RemoteObject
 
-_registering = threading.Lock()
+_registering = forks.Lock()
 
 
 def register_file_system(connection: duckdb.DuckDBPyConnection) -> None:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+from relix_federation.core.caches import BoundedCache
 from relix_federation.core.errors import SourceError
+from relix_federation.core.forks import renew_after_fork
 from relix_federation.files.stores.options import StorageOptions, find_option
 from relix_federation.files.stores.store import ObjectStore
 
 _KINDS = {"s3": "s3", "s3a": "s3", "gs": "gs", "gcs": "gs", "az": "az", "abfs": "az", "abfss": "az"}
 _URL = re.compile(r"([a-zA-Z][\w+.-]+)://([^/]*)/?(.*)", re.DOTALL)
+_MOST_STORES = 256  # credentials that rotate make new ones
 _AZURE_HOST = re.compile(r"([\w-]+)@(\w+)\.(?:dfs|blob)\.core\.windows\.net")
 
 
@@ -58,7 +61,11 @@ class Stores:
     def __init__(self, env: Mapping[str, str]) -> None:
         self.allowed = True
         self._env = env
-        self._stores: dict[tuple[str, StorageOptions], ObjectStore] = {}
+        self.after_fork()
+        renew_after_fork(self)
+
+    def after_fork(self) -> None:
+        self._stores = BoundedCache[tuple[str, StorageOptions], ObjectStore](_MOST_STORES)
 
     def locate(self, written: str, base_dir: Path, storage_options: Mapping[str, str]) -> Location:
         """Where a path or a URL leads. Nothing is contacted."""
@@ -79,4 +86,5 @@ class Stores:
         if not re.fullmatch(r"[\w.-]+", bucket):
             raise SourceError(f"the URL must start with the name of one bucket, as {scheme}://bucket/folder does")
         options, url = StorageOptions.read(kind, storage_options, self._env), f"{scheme}://{host}"
-        return Remote(self._stores.setdefault((url, options), ObjectStore(url, bucket, options)), key)
+        store = self._stores[url, options] = self._stores.get((url, options)) or ObjectStore(url, bucket, options)
+        return Remote(store, key)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -12,6 +11,7 @@ from typing import Any
 
 from relix_dialects.temporal_values import Infinity, NanoDatetime, NanoTime
 from relix_federation.core.errors import SourceError
+from relix_federation.core.temporary_folders import TemporaryFolder
 from relix_federation.files.writing.atomic_replace import replace_atomically
 
 _MAX_ROWS, _MAX_COLUMNS, _LONGEST_TEXT, _MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
@@ -36,7 +36,7 @@ def write_xlsx(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]], 
         raise SourceError("a workbook needs XlsxWriter: pip install 'relix-sql[excel]'") from None
     if len(names) > _MAX_COLUMNS:
         raise SourceError(f"a sheet holds {_MAX_COLUMNS:,} columns")
-    with replace_atomically(path) as draft, tempfile.TemporaryDirectory(prefix="relix-") as folder:
+    with replace_atomically(path) as draft, TemporaryFolder() as folder:
         book = xlsxwriter.Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet = _Sheet(book, as_text)
         try:
