@@ -30,6 +30,7 @@ _MODULES = (
     "sources.workbooks",
     "sources.memory",
     "sources.stopping",
+    "sources.hosts",
     "sources.spark",
 )
 BENCHMARKS = {module.rpartition(".")[2]: module for module in _MODULES}

@@ -123,7 +123,7 @@ def test_only_the_rows_that_it_reads_travel(db):
 def test_what_cannot_travel_is_named_and_hinders_no_other_relation(db, tmp_path, query, named):
     execute(url := f"sqlite:///{tmp_path}/a.db", "CREATE TABLE t (n INTEGER)")
     db.connection("live", sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool))
-    db.function("Lambda", lambda n: n, ["NUMBER"], "NUMBER").source("Local", {"n": "NUMBER"}, list)
+    db.function("Lambda", lambda n: n, ["NUMBER"], "NUMBER").source("Local", {"n": "NUMBER"}, lambda: [(1,)])
     db.connector("local", lambda *_: lambda *_: []).define("connection l from local { };")
     db.define('source Custom from l { table: "t", schema: { n: NUMBER } };')
     with pytest.raises(relix.RelixError, match=named) as caught:
