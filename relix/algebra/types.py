@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 from relix.errors import ParseError, Span
 from relix_dialects.type_records import TEXT_FORMS
@@ -50,6 +51,10 @@ class ArrayType:
 class StructType:
     fields: tuple[tuple[str, Type], ...]
 
+    @cached_property
+    def width(self) -> int:
+        return sum(width_of(type_) for _, type_ in self.fields)
+
     @property
     def code(self) -> str:
         return "{" + ",".join(f"{name}:{type_.code}" for name, type_ in self.fields) + "}"
@@ -73,6 +78,16 @@ class SizedNumber:
 
 
 Type = ScalarType | ArrayType | StructType | SizedNumber
+
+# A product of a view with itself, or a struct of a column twice, doubles a row. Thirty such steps would fill any memory.
+MAX_WIDTH = 100_000
+
+
+def width_of(type_: Type) -> int:
+    """One for a value, and one for each field inside it, at any depth."""
+    while isinstance(type_, ArrayType):
+        type_ = type_.element
+    return 1 + type_.width if isinstance(type_, StructType) else 1
 SIZED_NUMBERS = ("INTEGER", "DECIMAL", "DOUBLE")
 _DECIMAL_HINT = f"write DECIMAL(p, s), with 1 to {MAX_DIGITS} digits in all, of which s follow the point"
 _SIZED_NUMBER = re.compile(

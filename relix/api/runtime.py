@@ -90,8 +90,12 @@ class Runtime:
 
     def refuse_hidden_rows(self, tree: Rel, what: str, only_traced: bool = False) -> None:
         """Refuses to go behind a sandbox's views, where the rows and columns are that they leave out."""
-        for each in top_down(expand(tree)) if self.policy and self.policy.hides_tables else ():
-            if self.policy and each.table and self.policy.hides(each.table) and (each.traced or not only_traced):
+        if not (policy := self.policy) or not policy.hides_tables:
+            return
+        with self.preparing():
+            plan_nodes = top_down(expand(tree))
+        for each in plan_nodes:
+            if each.table and policy.hides(each.table) and (each.traced or not only_traced):
                 raise refusal(f"{what} through a view of '{each.table.name}', which cannot be read by itself")
 
     def preparing(self, *texts: object) -> AbstractContextManager[None]:
@@ -102,6 +106,10 @@ class Runtime:
         return self.engine.supervisor.stoppable()
 
     def plan(self, tree: Rel, target: str) -> Plan:
+        with self.preparing():
+            return self._plan(tree, target)
+
+    def _plan(self, tree: Rel, target: str) -> Plan:
         catalog, now = self.sources.catalog, self.now()
         for table in {each.table for each in top_down(expand(tree)) if each.table}:
             catalog.list_files(table, may_contact=False)
@@ -151,7 +159,8 @@ class Runtime:
                 listener(event)
 
         request = Request(tree, target, self.now(), report, as_arrow, lazy, form, sink, written, takes_text, most)
-        run = Run(request, self.engine, self.sources)
+        with self.preparing():
+            run = Run(request, self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
             started, rows, process = time.perf_counter(), 0, os.getpid()

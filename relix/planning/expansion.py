@@ -19,6 +19,7 @@ from relix.errors import AnalysisError
 from relix.planning.declared_columns import read_as_declared
 from relix.planning.plan.nodes import PlanNode, expanded_inputs, only_renames, reads_arguments
 from relix.planning.plan.unbounded import mark_unbounded
+from relix_dialects.checkpoints import checkpoint
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def expand(tree: Rel, with_months: Collection[str] = ()) -> PlanNode:
     numbers = itertools.count()
     stack = [_Unfinished(_Use(_unnest(tree, traced=False)), False, {})]
     while True:
+        checkpoint()
         top = stack[-1]
         use, node = top.use, top.use.node
         if top.waiting:

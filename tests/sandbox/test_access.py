@@ -1,5 +1,6 @@
 """What text in a sandbox can read, and what it cannot."""
 
+import bz2
 import json
 
 import duckdb
@@ -332,3 +333,38 @@ def test_wrong_settings_are_refused(tmp_path, settings, message):
 def test_an_empty_sandbox_is_still_one():
     with relix.open(sandbox={}) as db, pytest.raises(relix.AnalysisError, match=REFUSED):
         db.read_csv("any.csv")
+
+
+def test_each_kind_of_file_is_read_by_a_confined_duckdb(sandboxed, folder):
+    data = folder / "data"
+    duckdb.connect(folder / "own.duckdb").close()
+    with relix.open(base_dir=folder) as outside:
+        staff = outside.connection("duck", "duckdb:///own.duckdb").read_csv("data/staff.csv")
+        staff.write_parquet("data/parts [1]/", partition_by="team")
+        staff.write_csv("data/staff.csv.gz")
+        staff.write_table("duck.staff")
+    (data / "staff.csv.bz2").write_bytes(bz2.compress((data / "staff.csv").read_bytes()))
+    (data / "tree.ged").write_text("0 HEAD\n" + "".join(f"0 @I{n}@ INDI\n" for n in range(3)) + "0 TRLR\n")
+    (data / "access.log").write_text('127.0.0.1 - - [10/Oct/2024:13:55:36 +0000] "GET / HTTP/1.1" 200 12\n' * 3)
+    (folder / "links").mkdir()
+    (folder / "links" / "latest.csv").symlink_to(data / "staff.csv")
+    for declarations, name in {
+        'source S from parquet("data/parts [1]");': "S",
+        'source S from csv("data/staff.csv.gz") {};': "S",
+        'source S from csv("data/staff.csv.bz2") { rejects: "rejects.csv" };': "S",
+        'source S from csv("links/latest.csv") {};': "S",
+        'connection c from gedcom { path: "data/tree.ged" };': "c.individuals",
+        'connection c from log { path: "data" };': "c.`access.log`",
+        'connection c from database { url: "duckdb:///own.duckdb" };': "c.staff",
+    }.items():
+        assert sandboxed(declarations).relation(name).to_arrow().num_rows == 3, declarations
+
+
+def test_mongodb_offers_the_collections_that_it_lists(sandboxed, mongo_db):
+    mongo_db.items.insert_many([{"_id": n, "s": "a"} for n in range(3)])
+    mongo_db.command("create", "few", viewOn="items", pipeline=[])
+    address = "{}:{}".format(*mongo_db.client.address)
+    db = sandboxed(f'connection docs from mongodb {{ uri: "mongodb://{address}", database: "{mongo_db.name}" }};')
+    assert rows(db.relation('γ COUNT(*) (σ s + "b" = "ab" (docs.items))')) == [(3,)]
+    with pytest.raises(relix.AnalysisError, match=REFUSED):
+        db.relation("docs.system.views")

@@ -1,5 +1,7 @@
 """The bounds on a sandbox's work and output, and `max_processed_rows`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import relix
@@ -225,3 +227,29 @@ def test_values_of_a_usual_size_are_as_they_are_outside(sandboxed):
         assert sorted(sandboxed(NUMBERS).relation(text).to_list()) == sorted(
             outside.define(NUMBERS).relation(text).to_list()
         )
+
+
+def test_preparing_a_query_has_a_timeout_too(sandboxed):
+    db = sandboxed(NUMBERS + "def f0(x: NUMBER): RELATION := { σ n > x (N) };", timeoutMillis=500)
+    doubling = (f"def f{k + 1}(x: NUMBER): RELATION := {{ f{k}(x + 1) ⊎ f{k}(x * 2) }};" for k in range(30))
+    for terminal in (relix.Relation.to_list, relix.Relation.explain):
+        with pytest.raises(relix.QueryExecutionError, match="timeout"):
+            terminal(db.define("".join(doubling)).relation("f30(1)"))
+
+
+def test_a_row_cannot_be_doubled_without_end(db):
+    with pytest.raises(relix.AnalysisError, match="more than 100,000 columns and fields"):
+        db.relation(nested("π {{a: n, b: n}} → n ({})", 30, "π 1 → n (UNIT)"))
+
+
+def test_each_thread_s_queries_have_their_own_counts(sandboxed):
+    db = sandboxed(NUMBERS, maxProcessedRows=150)
+
+    def total(most):
+        try:
+            return db.relation(f'γ SUM(Len(REPEAT("a", 300 + n))) (σ n ≤ {most} (N))').scalar()
+        except relix.QueryExecutionError as error:
+            return PROCESSED in str(error)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(total, [2, 90] * 12)) == [603, True] * 12

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -81,7 +82,9 @@ class Instance:
         """Closes all other folders to it. DuckDB lets nothing open them again."""
         database = self.start()
         self._allowed = list(folders)
-        allowed = [string(os.path.join(each, "")) for each in (*self._allowed, self.folder) if each]
+        paths = [os.path.join(each, "") for each in (*self._allowed, self.folder) if each]
+        # Its readers take a path for a pattern, and check both that and the files that it matches.
+        allowed = [string(form) for each in paths for form in {each, glob.escape(each)}]
         database.execute(f"SET allowed_directories = {DUCKDB.print(exp.Array(expressions=allowed))}")
         database.execute("SET enable_external_access = false")
 

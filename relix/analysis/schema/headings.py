@@ -32,7 +32,7 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import Call, Ref
 from relix.algebra.symbols import Table
-from relix.algebra.types import ANY, NUMBER, ArrayType
+from relix.algebra.types import ANY, MAX_WIDTH, NUMBER, ArrayType, width_of
 from relix.analysis.schema.aggregate_types import aggregate_type
 from relix.analysis.schema.analytic_headings import analytic_heading, append_column, check_keys
 from relix.analysis.schema.column_names import aggregate_name, concat_headings, deduplicate_names, item_name
@@ -50,13 +50,20 @@ from relix.analysis.schema.scalar_types import (
     type_of,
 )
 from relix.errors import AnalysisError
+from relix_dialects.checkpoints import checkpoint
 
 
 def heading_of(relation: Rel) -> Heading:
     """The heading of a bound tree, or an AnalysisError. Each node is worked out once."""
-    return derive_cached(
-        relation, "_heading", lambda each: derive_heading(each, [heading_of(r) for r in reads(each)]), reads
-    )
+    return derive_cached(relation, "_heading", _checked_heading, reads)
+
+
+def _checked_heading(relation: Rel) -> Heading:
+    checkpoint()
+    heading = derive_heading(relation, [heading_of(each) for each in reads(relation)])
+    if sum(width_of(each.type) for each in heading.columns) > MAX_WIDTH:
+        raise AnalysisError(f"this relation has more than {MAX_WIDTH:,} columns and fields", relation.span)
+    return heading
 
 
 def derive_heading(relation: Rel, inputs: Sequence[Heading]) -> Heading:

@@ -142,7 +142,8 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
                 raise AnalysisError("these relations belong to different sessions")
         parts = (self, *others)
         try:
-            node, lints = self._model.bind_and_check(check_nesting(build(*(each._base() for each in parts))))
+            with self._runtime.preparing():
+                node, lints = self._model.bind_and_check(check_nesting(build(*(each._base() for each in parts))))
         except AnalysisError:
             # The rewriter drops the qualifiers that its own tree does not use.
             if not any(each._written for each in parts):
@@ -174,7 +175,8 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
         """The rewritten relation. Running it does not rewrite again."""
         if self._written:
             return self
-        node, fired = optimize(self._node, self._model.bind)
+        with self._runtime.preparing():
+            node, fired = optimize(self._node, self._model.bind)
         rewrites = tuple(Rewrite(code, self._target, detail) for code, detail in fired)
         return replace(self, _node=node, _as_written=False, _written=self._node, _rewrites=rewrites)
 

@@ -33,7 +33,7 @@ def folders_read(symbols: Iterable[Symbol], placeholders: Placeholders) -> set[P
             return None
         if filled is None or re.match(r"\w\w+:/", filled):
             return None
-        path = Path(each.base_dir, os.path.expanduser(filled))
+        path = Path(each.base_dir, filled)
         if not os.path.exists(path):
             path = Path(*takewhile(lambda part: not re.search(r"[*?\[{]", part), path.parts))
         folders |= {form if os.path.isdir(form) else form.parent for form in (path, Path(os.path.realpath(path)))}

@@ -34,9 +34,9 @@ from relix.algebra.scalars import (
     conjuncts,
 )
 from relix.algebra.symbols import Function
-from relix.algebra.types import ANY, ArrayType, StructType, Type
-from relix.errors import AnalysisError
-from relix.lowering.representation import require_computable
+from relix.algebra.types import ANY, MAX_WIDTH, ArrayType, StructType, Type, width_of
+from relix.errors import AnalysisError, QueryExecutionError
+from relix.lowering.representation import language_type, require_computable
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import json_values, nested
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
@@ -52,6 +52,7 @@ from relix_dialects.dialect import Declined
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import INT64, Exact, ListOf, Plain, kind_of
+from relix_dialects.checkpoints import checkpoint
 
 # Gives the value of a column, or of a path into one.
 Row = Callable[[Ref], Expr]
@@ -64,6 +65,7 @@ def lower_value(context: ScalarContext, scalar: Scalar, row: Row) -> Expr:
     def lower_part(node: Scalar, parts: list[Expr]) -> Expr:
         if isinstance(node, Ref):
             return row(node)
+        checkpoint()
         context.subject = node
         if any(map(json_values.is_json, parts)):
             parts = json_values.as_operands(context, node, parts)
@@ -157,7 +159,11 @@ def _lower_node(context: ScalarContext, node: Scalar, parts: list[Expr]) -> Expr
             elements, type_ = to_common_type(context, parts)
             return sql.call(Op.ARRAY, ListOf(type_), *elements)
         case StructValue():
-            return nested.struct(list(zip(node.names, parts, strict=True)))
+            struct = nested.struct(list(zip(node.names, parts, strict=True)))
+            # Analysis has not seen inside a value of type ANY.
+            if width_of(language_type(type_of(struct))) > MAX_WIDTH:
+                raise QueryExecutionError(f"{context.quote()} has more than {MAX_WIDTH:,} fields")
+            return struct
         case Compare(Call(function=Function()), right=Literal(wanted)) if is_distinct_from(node):
             return parts[0] if wanted else parts[0].this if type(parts[0]) is exp.Not else sql.negation(parts[0])
         case Compare():
