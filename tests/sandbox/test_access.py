@@ -2,6 +2,7 @@
 
 import bz2
 import json
+import pickle
 
 import duckdb
 import psycopg
@@ -143,6 +144,8 @@ def test_the_methods_that_reach_outside_are_refused(db, folder):
         with pytest.raises(relix.AnalysisError, match=REFUSED):
             call()
     assert sorted(folder.rglob("*")) == files
+    with pytest.raises(relix.RelixError, match="cannot be pickled"):
+        pickle.dumps(orders)
 
 
 def test_the_program_can_give_rows_which_text_cannot_replace(db):
