@@ -79,7 +79,7 @@ class SizedNumber:
 
 Type = ScalarType | ArrayType | StructType | SizedNumber
 
-# A product of a view with itself, or a struct of a column twice, doubles a row. Thirty such steps would fill any memory.
+# A product of a view with itself, or a struct of one column twice, doubles a row. Thirty doublings fill any memory.
 MAX_WIDTH = 100_000
 
 
@@ -88,6 +88,8 @@ def width_of(type_: Type) -> int:
     while isinstance(type_, ArrayType):
         type_ = type_.element
     return 1 + type_.width if isinstance(type_, StructType) else 1
+
+
 SIZED_NUMBERS = ("INTEGER", "DECIMAL", "DOUBLE")
 _DECIMAL_HINT = f"write DECIMAL(p, s), with 1 to {MAX_DIGITS} digits in all, of which s follow the point"
 _SIZED_NUMBER = re.compile(

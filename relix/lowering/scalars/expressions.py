@@ -48,11 +48,11 @@ from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
 from relix.lowering.scalars.numbers import number_literal
 from relix.lowering.scalars.times import intervals, temporal
 from relix_dialects import portable as sql
+from relix_dialects.checkpoints import checkpoint
 from relix_dialects.dialect import Declined
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import INT64, Exact, ListOf, Plain, kind_of
-from relix_dialects.checkpoints import checkpoint
 
 # Gives the value of a column, or of a path into one.
 Row = Callable[[Ref], Expr]
