@@ -8,6 +8,7 @@ import time
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from relix.api.warning import warn
 from relix.errors import QueryExecutionError, RelixError, TruncationWarning
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
+from relix.execution.recorder import Recorder
 from relix.execution.run import Batch, OutputConverter, Request, Run, TakesText
 from relix.execution.scans.file_pruning import describe_pruning
 from relix.execution.sinks import Sink
@@ -121,6 +123,13 @@ class Runtime:
             notes |= note_checksums(tree, placed, lambda part: planner.place(part, catalog, now), catalog)
         return planner.describe(placed, catalog, target, notes)
 
+    def describe_run(self, recorder: Recorder, target: str, events: Sequence[Event]) -> Plan:
+        """The plan that a finished run followed, with what was measured. Its last event has its whole time."""
+        assert recorder.plan is not None
+        measured, totals = recorder.measurements(events[-1].seconds or 0)
+        plan = planner.describe_run(recorder.plan, self.sources.catalog, target, measured)
+        return replace(plan, events=sort_by_stage(events), totals=totals)
+
     def placements(self, tree: Rel) -> Mapping[Rel, str]:
         # A view that cannot be planned by itself is still described.
         with suppress(RelixError):
@@ -142,6 +151,7 @@ class Runtime:
         written: Rel | None = None,
         takes_text: TakesText | None = None,
         whole: str | None = None,
+        recorder: Recorder | None = None,
     ) -> Generator[Batch, None, None]:
         """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events.
 
@@ -160,7 +170,7 @@ class Runtime:
 
         request = Request(tree, target, self.now(), report, as_arrow, lazy, form, sink, written, takes_text, most)
         with self.preparing():
-            run = Run(request, self.engine, self.sources)
+            run = Run(replace(request, recorder=recorder) if recorder else request, self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
             started, rows, process = time.perf_counter(), 0, os.getpid()

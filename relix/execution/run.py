@@ -33,6 +33,7 @@ from relix.execution.local.duckdb_errors import as_duckdb_error, translate_duckd
 from relix.execution.local.dynamic_filters import start_stages
 from relix.execution.local.result_kinds import KindNarrowing
 from relix.execution.output import cast_for_output, export_value, fits_arrow
+from relix.execution.recorder import Recorder
 from relix.execution.retries import Attempt, LimitExceeded, Reason
 from relix.execution.scans.inputs import Inputs
 from relix.execution.scans.read_snapshots import ReadSnapshots
@@ -93,6 +94,7 @@ class Request:
     written: Rel | None = None  # the tree before it was rewritten, which decides what is carried
     takes_text: TakesText | None = None  # without it, only numbers past 38 digits come as text, of type NUMBER
     most_rows: int | None = None  # the run ends after so many, and its last batch says whether there were more
+    recorder: Recorder = field(default_factory=Recorder)  # if it is on, the batches have only their numbers of rows
 
     @property
     def is_typed(self) -> bool:
@@ -137,6 +139,7 @@ class Run:
             inputs = Inputs(
                 self._sources, workspace, request.listener, request.target, request.lazy, snapshots, progress, meter
             )
+            inputs.recorder = request.recorder
             workspace.needs_stable_types = request.is_typed
             inputs.may_find_months = request.lazy and bool(self._durations)
             for table in self._tables:
@@ -155,6 +158,7 @@ class Run:
                     with closing(self._execute(tree, attempt, context, inputs, cleanup)) as executed:
                         most = request.most_rows
                         found = executed if most is None else _first_rows(executed, most, meter, inputs)
+                        found = _discarded(found, request.recorder) if request.recorder.is_on else found
                         for batch in found if request.lazy else list(found):
                             delivered = True
                             snapshots.close()  # every scan has started, and a reader may be slow
@@ -269,6 +273,7 @@ class Run:
         else:
             self._report_plan(plan)
         root, rows = plan.root, None
+        cleanup.enter_context(request.recorder.running(plan))
         if request.sink:
             whole = _spark_scan(plan)
             rows = spark.write(whole, root.heading, request.sink) if spark and whole else request.sink(None)
@@ -277,6 +282,7 @@ class Run:
             yield Batch(root.heading, (), (), rows, is_written=True)
         elif scan and scan.positions and inputs.can_stream(scan) and all(map(self._needs_no_conversion, scan.types)):
             empty = [pa.nulls(0, to_arrow_type(each)) for each in scan.types]
+            request.recorder.reads(root, scan)
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
             stages = start_stages(context, inputs, plan, spark.stored_nodes(plan) if spark else {}, catalog)
@@ -355,6 +361,10 @@ def _spark_scan(plan: ExecutablePlan) -> PushedScan | None:
     """The scan of a result that Spark computes whole."""
     scan = plan.pushdown.scans.get(plan.root)
     return scan if scan and scan.positions and scan.connection.kind == SPARK_KIND else None
+
+
+def _discarded(batches: Iterable[Batch], recorder: Recorder) -> Iterator[Batch]:
+    return (replace(batch, columns=recorder.discard(batch.rows, batch.columns)) for batch in batches)
 
 
 def _at_least_one(

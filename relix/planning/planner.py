@@ -11,6 +11,7 @@ from relix.algebra.operators.in_engine import Search
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.planning.expansion import expand
+from relix.planning.explain.actuals import Measured
 from relix.planning.explain.description import Description
 from relix.planning.explain.plan_tree import Plan
 from relix.planning.file_pruning import plan_file_pruning
@@ -55,7 +56,15 @@ def describe(
     """The plan as it is shown, with these further `notes`. `target` is the query's name in events."""
     if notes:
         plan = replace(plan, pushdown=replace(plan.pushdown, notes={**plan.pushdown.notes, **notes}))
-    return Description(plan, Estimator(catalog), target).of(plan.root)
+    return Description(plan, Estimator(catalog), target, {}).of(plan.root)
+
+
+def describe_run(
+    plan: ExecutablePlan, catalog: PlannerCatalog, target: str, measured: Mapping[PlanNode, Measured]
+) -> Plan:
+    """The plan that ran, as it is shown. What was `measured` says which keys were sent, in place of which might be."""
+    plan = replace(plan, dynamic_filters=replace(plan.dynamic_filters, notes={}))
+    return Description(plan, Estimator(catalog), target, measured).of(plan.root)
 
 
 def placements(tree: Rel, catalog: PlannerCatalog, now: datetime) -> dict[Rel, str]:

@@ -34,6 +34,11 @@ class FileVersions:
         finally:
             _noted.reset(token)
 
+    @property
+    def size(self) -> int | None:
+        """The bytes in the files, if they are on this machine."""
+        return sum(each.size for each in self._found.values() if each) or None
+
     def check(self) -> None:
         for check in self._checks.values():
             check()

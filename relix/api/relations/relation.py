@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,7 @@ from relix.api.results.streams import Result, Stream, arrow_batches, arrow_schem
 from relix.api.runtime import Runtime
 from relix.api.warning import emit_warnings
 from relix.errors import AnalysisError, expect
+from relix.execution.recorder import Recorder
 from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
 from relix.operators.provenance.values import Semiring
@@ -192,26 +194,44 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
         """The same as `rewrites()`, as events."""
         return [Event("OPTIMIZE", each.code, each.detail, each.relation_name) for each in self._rewrites]
 
-    def plan(self) -> Plan:
-        """The plan of this tree as it stands, with its estimates. No row is read."""
-        return self._runtime.plan(self._node, self._target)
+    def plan(self, *, analyze: bool = False) -> Plan:
+        """The plan of this tree as it stands, with its estimates. No row is read.
 
-    def explain(self, listener: Listener | None = None) -> str:
-        """The plan as text. `optimized().explain()` is the one that runs. `listener` gets the events of planning."""
+        With `analyze`, the query is run and its rows are discarded. The plan is then the one that ran, with the rows,
+        bytes and time of each source and stage.
+        """
+        if not analyze:
+            return self._runtime.plan(self._node, self._target)
+        self._runtime.refuse_hidden_rows(self._node, "measuring a query")
+        recorder, events = Recorder(is_on=True), list[Event]()
+
+        def listen(event: Event) -> None:
+            events.append(event)
+            recorder.hear(event)
+
+        with closing(self._start(listen, recorder=recorder)) as batches:
+            deque(batches, maxlen=0)
+        return self._runtime.describe_run(recorder, self._target, events)
+
+    def explain(self, listener: Listener | None = None, *, analyze: bool = False) -> str:
+        """The plan as text. `optimized().explain()` is the one that would run, and `analyze` runs it, as in `plan`.
+
+        `listener` gets the events of planning, or all those of the run.
+        """
         _check_listener(listener)
-        plan = self.plan()
+        plan = self.plan(analyze=analyze)
         if listener:
             for event in plan.events:
                 listener(event)
         return PlanText.of(plan)
 
-    def explain_json(self) -> str:
-        """The plan as JSON text."""
-        return self.plan().json()
+    def explain_json(self, *, analyze: bool = False) -> str:
+        """The plan as JSON text. `analyze` runs the query, as in `plan`."""
+        return self.plan(analyze=analyze).json()
 
-    def draw(self, path: PathLike | None = None) -> Picture:
-        """The plan as a picture, in SVG, with what runs where in colour. It is also saved to `path`, if given."""
-        picture = self.plan().draw()
+    def draw(self, path: PathLike | None = None, analyze: bool = False) -> Picture:
+        """The plan as an SVG picture, with what runs where in colour. It is also saved to `path`, if given."""
+        picture = self.plan(analyze=analyze).draw()
         if path is not None:
             picture.save(path)
         return picture
@@ -228,6 +248,7 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
         takes_text: TakesText | None = None,
         widen: Callable[[Rel], Rel] | None = None,
         whole: str | None = None,
+        recorder: Recorder | None = None,
     ) -> Generator[Batch, None, None]:
         stop = stop or self._runtime.engine.supervisor.new_stop()
         ready = self if whole else self._within_output_limit()
@@ -245,6 +266,7 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
             takes_text=takes_text,
             written=ready._written,
             whole=whole,
+            recorder=recorder,
         )
 
     def _within_output_limit(self) -> Self:

@@ -81,26 +81,31 @@ class DynamicFilterRunner:
         local = {*filters.by_files, *filters.by_search}
         every = [*scans, *filter(local.__contains__, self._stages.unread_nodes())]
         for plan_node in sorted(every, key=lambda each: (each in waiting, filters.turns.get(each, 0))):
-            if plan_node in filters.by_search:
-                self._bound_search(plan_node, self._fewest_keys(filters.by_search[plan_node], {}, may_hash=False))
-                continue
-            if plan_node in filters.by_files:
-                types = dict(enumerate(default_physical_type(each.type) for each in plan_node.heading.columns))
-                found = self._fewest_keys(filters.by_files[plan_node], types, may_hash=False)
-                self._stages.keys[plan_node] = {position: keys.listed() for position, keys in found.items()}
-                continue
-            scan = self._stages.plan.pushdown.scans[plan_node]
-            if plan_node in filters.frontiers:
-                from relix.execution.local.frontiers import FrontierFetch  # it loads NumPy
+            with self._inputs.recorder.at(plan_node):
+                self._start(plan_node, is_one_of_several=len(scans) > 1)
 
-                if FrontierFetch(self._stages, self._context, self._inputs, plan_node, scan).run():
-                    continue
-                self._inputs.announce(scan)
-            if plan_node in filters.by_scan:
-                scan = self._add_keys(plan_node, scan, filters.by_scan[plan_node])
-                self._stages.replace_scan(plan_node, scan)
-            if len(scans) > 1:
-                self._inputs.start(scan)
+    def _start(self, plan_node: PlanNode, is_one_of_several: bool) -> None:
+        filters = self._stages.plan.dynamic_filters
+        if plan_node in filters.by_search:
+            self._bound_search(plan_node, self._fewest_keys(filters.by_search[plan_node], {}, may_hash=False))
+            return
+        if plan_node in filters.by_files:
+            types = dict(enumerate(default_physical_type(each.type) for each in plan_node.heading.columns))
+            found = self._fewest_keys(filters.by_files[plan_node], types, may_hash=False)
+            self._stages.keys[plan_node] = {position: keys.listed() for position, keys in found.items()}
+            return
+        scan = self._stages.plan.pushdown.scans[plan_node]
+        if plan_node in filters.frontiers:
+            from relix.execution.local.frontiers import FrontierFetch  # it loads NumPy
+
+            if FrontierFetch(self._stages, self._context, self._inputs, plan_node, scan).run():
+                return
+            self._inputs.announce(scan)
+        if plan_node in filters.by_scan:
+            scan = self._add_keys(plan_node, scan, filters.by_scan[plan_node])
+            self._stages.replace_scan(plan_node, scan)
+        if is_one_of_several:
+            self._inputs.start(scan)
 
     def _bound_search(self, search: PlanNode, keys: Mapping[int, _Keys]) -> None:
         self._stages.search_keys[search] = {

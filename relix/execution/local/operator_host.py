@@ -20,6 +20,7 @@ from relix.execution.local.context import LocalContext, Scope
 from relix.execution.local.narrowing import narrow_numbers
 from relix.execution.local.recursive_query import recursive_query
 from relix.execution.local.temporary_tables import Layout, StoredRows
+from relix.execution.recorder import Recorder
 from relix.lowering.select_builder import SelectBuilder
 from relix.operators.host import Columns, Stored
 from relix.planning.plan.executable import ExecutablePlan
@@ -32,9 +33,12 @@ class Staging(Protocol):
     """The part of `relix.execution.local.stages.Stages` that operators need to drive their own inputs."""
 
     plan: ExecutablePlan
+    recorder: Recorder
     search_keys: dict[PlanNode, Mapping[int, Columns]]
 
     def lower(self, root: PlanNode) -> SelectBuilder: ...
+
+    def lower_input(self, plan_node: PlanNode) -> SelectBuilder: ...
 
     def lower_call(self, body: PlanNode) -> SelectBuilder: ...
 
@@ -59,7 +63,7 @@ class LocalHost:
         self._budgets = context.engine.budgets
 
     def lower(self, plan_node: PlanNode) -> SelectBuilder:
-        return self._stages.lower(plan_node)
+        return self._stages.lower_input(plan_node)
 
     def apply(self, build: Callable[..., SelectBuilder], *inputs: SelectBuilder) -> SelectBuilder:
         self.context.operator = op_of(self._operator)
@@ -147,6 +151,7 @@ class LocalHost:
 
     def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
         self.checkpoint()
+        self._stages.recorder.rounds(rounds)
         self.context.engine.progress.report(f"{op_of(operator or self._operator)}: round {rounds:,}")
         self._budgets.check_rounds(operator or self._operator, rounds)
 

@@ -19,6 +19,7 @@ from relix.execution.local.lateral_per_row import lateral_per_row, runs_per_row
 from relix.execution.local.narrowing import narrow_numbers, scales_of
 from relix.execution.local.operator_host import LocalHost
 from relix.execution.local.temporary_tables import Layout, StoredRows
+from relix.execution.recorder import Figures
 from relix.execution.scans import generators
 from relix.execution.scans.inputs import Inputs
 from relix.lowering.relations import joins, rows, tables
@@ -31,6 +32,8 @@ from relix.planning.plan.executable import ExecutablePlan, Keys, PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix.planning.plan.unbounded import unbounded_source
 from relix_federation.core.stopping import current_stop
+
+_SIZED_AT_ONCE = 65_536
 
 
 def _ends_its_input(plan_node: PlanNode) -> bool:
@@ -55,6 +58,7 @@ class Stages:
         self._context = context
         self._inputs = inputs
         self.plan = plan
+        self.recorder = inputs.recorder
         self._scans = dict(plan.pushdown.scans)  # as they are sent, with their dynamic filters
         self.keys: dict[PlanNode, Keys] = {}  # by which scans of files are pruned
         self.search_keys: dict[PlanNode, Mapping[int, Columns]] = {}  # the values that a search's ends may have
@@ -99,11 +103,12 @@ class Stages:
         """Stores a plan node for its readers, unless it has more rows than `most`."""
         builder = self.lower(plan_node)
         if not isinstance(self._ready.get(plan_node), StoredRows):
-            with self._context.scope() as scope:
+            with self._context.scope() as scope, self.recorder.at(plan_node) as stage:
                 stored = self._context.store(rows.limit(self._context, builder, most + 1, 0))
                 if stored.rows <= most:
                     self._ready[plan_node] = scope.keep(stored)
                     self._inputs.report_scans(within_cap=builder.cut is None)
+                    self._record(stage, stored)
         kept = self._ready.get(plan_node)
         return kept if isinstance(kept, StoredRows) and kept.rows <= most else None
 
@@ -130,12 +135,35 @@ class Stages:
                 inputs = [read(each, plan_node) for each in self._lowered_first(plan_node)]
                 if is_metered and _tries_every_pair(plan_node) and not any(each.correlated for each in inputs):
                     inputs = self._count_pairs(plan_node.node, inputs)
-                builders[plan_node] = self._lower_node(plan_node, inputs)
+                with self.recorder.at(plan_node) as stage:
+                    builders[plan_node] = self._lower_node(plan_node, inputs)
+                    if isinstance(plan_node.node, InEngine):
+                        builders[plan_node] = self._end_stage(plan_node, builders[plan_node], stage)
                 if plan_node in self._scans or plan_node in self.plan.pushdown.table_scans:
                     counted.add(plan_node)
                 if self._readers[plan_node] > 1:
                     self._keep(plan_node, read(plan_node), "Spool")
         return read(root)
+
+    def lower_input(self, plan_node: PlanNode) -> SelectBuilder:
+        """Lowers an input of an in-engine operator."""
+        if plan_node in self._ready or isinstance(plan_node.node, InEngine) or not self.plan.local_inputs(plan_node):
+            return self.lower(plan_node)
+        with self.recorder.at(plan_node) as stage:
+            builder = self.lower(plan_node)
+            return builder if plan_node in self._ready else self._end_stage(plan_node, builder, stage)
+
+    def _end_stage(self, plan_node: PlanNode, builder: SelectBuilder, stage: Figures) -> SelectBuilder:
+        """A run that is recorded stores what goes into an in-engine operator and what comes out, to measure each."""
+        if not self.recorder.is_on or builder.correlated:
+            return builder
+        self._context.operator = op_of(plan_node.node)
+        return self._record(stage, self._context.store(builder)).read()
+
+    def _record(self, stage: Figures, stored: StoredRows) -> StoredRows:
+        connection = self._context.workspace.connection
+        self.recorder.stored(stage, stored.rows, lambda: connection.table(stored.name).to_arrow_reader(_SIZED_AT_ONCE))
+        return stored
 
     def _count_pairs(self, join: Rel, sides: Sequence[SelectBuilder]) -> list[SelectBuilder]:
         """Stores a join's sides, and counts its pairs as processed rows before it tries any."""
@@ -153,7 +181,8 @@ class Stages:
 
     def _keep(self, plan_node: PlanNode, builder: SelectBuilder, operator: str) -> None:
         self._context.operator = operator
-        self._ready[plan_node] = self._context.store(builder)
+        with self.recorder.at(plan_node) as stage:
+            self._ready[plan_node] = self._record(stage, self._context.store(builder))
 
     def give(self, plan_node: PlanNode, rows: StoredRows) -> None:
         self._ready[plan_node] = rows

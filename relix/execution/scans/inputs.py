@@ -21,6 +21,7 @@ from relix.execution.catalog.entries import stored_types_in
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.meter import Meter
 from relix.execution.engine.progress import Progress
+from relix.execution.recorder import Figures, Recorder
 from relix.execution.retries import LimitExceeded, error_class_for
 from relix.execution.scans import generators
 from relix.execution.scans.arrow_streams import SourceStream, register_stream, select_all, table_over
@@ -102,11 +103,12 @@ class Inputs:
         self._streams: list[tuple[PushedScan, SourceStream]] = []
         self.files: list[tuple[FileTable, FileSource]] = []
         # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
-        self._unread: list[tuple[FileTable, set[str], float]] = []
+        self._unread: list[tuple[FileTable, set[str], float, Figures]] = []
         self._versions: dict[FileTable, FileVersions] = {}
         self._lazy = lazy
         self.remote_tables: dict[Connection, RemoteTables] = {}  # where the attempt has made tables in Spark
         self._stores_all = False
+        self.recorder = Recorder()
         self.profile = False
         self.guessed = False
         # Whether calendar months in a duration must be found before a row is delivered, so that the run can be retried.
@@ -132,7 +134,9 @@ class Inputs:
         streamed = False
         if scan:
             streamed = may_stream and not self._stores_all and scan not in self._fetched and self.can_stream(scan)
-            rows = self._stream(scan) if streamed else self._fetch(plan_node, scan, on_disk=may_stream and self._lazy)
+            on_disk = may_stream and (self._lazy or self.recorder.is_on)
+            self.recorder.reads(plan_node, scan)
+            rows = self._stream(scan) if streamed else self._fetch(plan_node, scan, on_disk)
         else:
             assert plan_node.table is not None
             table = plan_node.table
@@ -183,6 +187,7 @@ class Inputs:
             failure = self._failure(scan, error)
         else:
             self._streams.append((scan, stream))
+            self.recorder.waits(lambda: stream.seconds)
             return stream
         raise failure
 
@@ -192,7 +197,10 @@ class Inputs:
 
     def _send(self, scan: PushedScan) -> Batches:
         reader = self.remote_tables.get(scan.connection) or self._snapshots.of(scan.connection)
-        return reader.open_query(scan.native, scan.types) if reader else self._sources.readers.open_scan(scan)
+        return self.recorder.send(
+            scan,
+            lambda: reader.open_query(scan.native, scan.types) if reader else self._sources.readers.open_scan(scan),
+        )
 
     def take_snapshots(self, scans: Iterable[PushedScan], least: int) -> None:
         """Rows that an earlier attempt fetched outside a snapshot are fetched again."""
@@ -258,14 +266,16 @@ class Inputs:
             while self._workspace.rejected:
                 self._listener(_rejects_event(table, self._workspace.rejected.pop()))
             self.guessed |= rows.guessed
-            self._unread.append((table, names_read_by(rows.query), time.perf_counter() - started))
+            seconds = time.perf_counter() - started
+            figures = self.recorder.scans(plan_node, Figures(seconds=seconds))
+            self._unread.append((table, names_read_by(rows.query), seconds, figures))
             start_profiling(self._workspace)
             return rows
         if isinstance(table, InMemoryTable):
             started = time.perf_counter()
             with self._sources.errors.attribute(table):
                 held: LocalTable = table.rows.open(self._workspace, positions)
-            self._listener(scan_event(table.name, table.rows.count, time.perf_counter() - started))
+            self._report_held(plan_node, table, table.rows.count, None, started)
             return held
         if isinstance(table, GeneratorTable):
             if plan_node.stop is None:
@@ -280,8 +290,13 @@ class Inputs:
         started = time.perf_counter()
         batch, types = constant_batch(table, table.rows() if isinstance(table, SystemTable) else table.rows, positions)
         rows = self.stored([batch], types)
-        self._listener(scan_event(table.name, batch.num_rows, time.perf_counter() - started))
+        self._report_held(plan_node, table, batch.num_rows, batch.nbytes, started)
         return rows
+
+    def _report_held(self, plan_node: PlanNode, table: Table, rows: int, size: int | None, started: float) -> None:
+        """Reports the scan of a table that is in memory."""
+        figures = self.recorder.scans(plan_node, Figures(rows, size, time.perf_counter() - started))
+        self._listener(scan_event(table.name, rows, figures.seconds))
 
     def report_scans(self, within_cap: bool = False) -> float:
         """Reports the streams that have ended and the files that the last statement read through. Gives their time."""
@@ -289,14 +304,21 @@ class Inputs:
         # A source may take several scans, as files that differ do. Each has a name of its own.
         scans = list(finished_scans(self._workspace, within_cap)) if self._unread else []
         for entry in list(self._unread):
-            table, names, seconds = entry
-            own = list({each.read: each for each in reversed(scans) if any(map(each.is_of, names))}.values())
-            if own:
+            table, names, seconds, figures = entry
+            found = [each for each in reversed(scans) if any(map(each.is_of, names))]
+            whole = [each for each in found if each.is_whole]
+            if not (own := list({each.read: each for each in whole or found}.values())):
+                continue
+            reading = sum(each.seconds for each in own)
+            figures.rows, figures.seconds = sum(each.rows for each in own), seconds + reading
+            # A format that DuckDB cannot read was stored whole when it was opened.
+            figures.bytes = sum(each.bytes or 0 for each in own) or self._versions[table].size
+            figures.is_partial = not whole
+            if whole:
                 self._unread.remove(entry)
                 for each in own:
                     scans.remove(each)
-                reading = sum(each.seconds for each in own)
-                self._listener(scan_event(table.name, sum(each.rows for each in own), seconds + reading))
+                self._listener(scan_event(table.name, figures.rows, figures.seconds))
                 spent += reading
         for scan, stream in self._streams:
             if stream.finished:

@@ -20,6 +20,8 @@ class FinishedScan:
     read: str  # a table, or a list of files
     rows: int
     seconds: float
+    bytes: int | None  # that were read from files
+    is_whole: bool  # no limit can have stopped it
 
     def is_of(self, name: str) -> bool:
         return bool(name) and (self.read == name or self.read.startswith(f"{name}, "))
@@ -48,12 +50,13 @@ def finished_scans(workspace: Workspace, within_cap: bool) -> Iterator[FinishedS
     while pending:
         operator, limited = pending.pop()
         kind, about = operator["type"], operator["extra_info"]
-        if kind == "TABLE_SCAN" and not limited:
+        if kind == "TABLE_SCAN":
             files = about.get("Filename(s)")
             read = about.get("Table", "").rpartition(".")[2] or (
                 files if isinstance(files, str) else files and files[0]
             )
-            yield FinishedScan(read or "", operator["rows_scanned"], operator["timing"] * share)
+            seconds, size = operator["timing"] * share, operator.get("bytes_scanned")
+            yield FinishedScan(read or "", operator["rows_scanned"], seconds, size, is_whole=not limited)
         is_blocking = not kind.startswith("STREAMING") and kind.endswith(_BLOCKING)
         limited = (kind.endswith("LIMIT") and not within_cap) or (limited and not is_blocking)
         within_cap = within_cap and not kind.endswith(("LIMIT", "TOP_N"))

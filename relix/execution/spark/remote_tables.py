@@ -72,7 +72,8 @@ class SparkWork:
             if plan_node is None:
                 return plan
             table = plan.temporary_tables.by_plan_node[plan_node]
-            made = (self._store if table.is_sent else self._run_rounds)(part, table)
+            with self._inputs.recorder.filling(table.name, part):
+                made = (self._store if table.is_sent else self._run_rounds)(part, table)
             plan = replan(plan.temporary_tables.updated(made))
 
     def stored_nodes(self, plan: ExecutablePlan) -> dict[PlanNode, StoredRows]:

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+# In characters.
+_KEYS_SHOWN = 160
+
 
 @dataclass(frozen=True)
 class Actual:
@@ -35,6 +38,16 @@ def sum_of(parts: Sequence[Actual]) -> Actual:
         None if set(sizes) == {None} else sum(filter(None, sizes)),
         sum(each.seconds or 0 for each in parts),
     )
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a run did at one plan node. A pushed scan has the `query` to show, and all that were `sent`, whole."""
+
+    actual: Actual | None
+    notes: tuple[str, ...] = ()
+    query: str | None = None
+    sent: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,15 @@ class Totals:
             "notes": self.notes,
             "otherQueries": others,
         }
+
+
+def shorten_keys(sent: str, planned: str) -> str:
+    """A query without the middle of a long list of keys, which is what it has beyond the `planned` one."""
+    if len(sent) <= len(planned) + 2 * _KEYS_SHOWN:
+        return sent
+    pairs = enumerate(zip(reversed(sent), reversed(planned), strict=False))
+    shared_end = next((count for count, (a, b) in pairs if a != b), len(planned))
+    return f"{sent[: len(planned) - shared_end + _KEYS_SHOWN]} … {sent[-shared_end - _KEYS_SHOWN // 4 :]}"
 
 
 def rows_text(rows: int) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from relix.algebra.events import Event
@@ -11,6 +12,7 @@ from relix.algebra.operators.in_engine import InEngine, Loop, Recur
 from relix.algebra.relations import Compose, Join, JoinKind, Name, NaturalJoin, SetKind, SetOperation, TableCall
 from relix.algebra.symbols import ConnectionTable
 from relix.analysis.labels import label_of
+from relix.planning.explain.actuals import Actual, Measured, sum_of
 from relix.planning.explain.details import detail_of
 from relix.planning.explain.in_engine_lines import in_engine_line, is_single_pair
 from relix.planning.explain.lines import Line, join_line, line_of, set_line, simple_line
@@ -44,7 +46,10 @@ def _label(plan_node: PlanNode) -> str:
 
 
 class Description:
-    def __init__(self, plan: ExecutablePlan, sizes: Estimator, target: str) -> None:
+    def __init__(
+        self, plan: ExecutablePlan, sizes: Estimator, target: str, measured: Mapping[PlanNode, Measured]
+    ) -> None:
+        self._measured = measured
         self._plan = plan
         self._rows = sizes.rows
         self._target = target
@@ -81,8 +86,21 @@ class Description:
             children = [
                 self._read(each, (plan_node, i) in first_readers) for i, each in enumerate(separate_inputs(plan_node))
             ]
-            self._nodes[plan_node] = self._node(plan_node, children)
+            node, measured = self._node(plan_node, children), self._measured.get(plan_node)
+            self._nodes[plan_node] = self._with_measurements(node, measured) if measured else node
         return Plan(self._nodes[root], Estimates(self._sizes), tuple(self._events))
+
+    def _with_measurements(self, node: ExplainNode, measured: Measured) -> ExplainNode:
+        actual, label, fields = node.actual or measured.actual, node.label, node.fields
+        # A view has no line of its own, so the line of its body gets its time. A source's time stays the source's.
+        if node.actual and measured.actual and node.op not in ("Scan", "PushedScan"):
+            actual = sum_of([node.actual, Actual(seconds=measured.actual.seconds)])
+        if measured.query and node.op == "PushedScan":
+            label = label.removesuffix(str(fields["query"])) + measured.query
+            fields = {**fields, "query": measured.query, "sentQueries": measured.sent}
+        new = replace(node, label=label, fields=fields, notes=(*node.notes, *measured.notes), actual=actual)
+        self._sizes[new] = self._sizes[node]
+        return new
 
     def _read(self, plan_node: PlanNode, first: bool) -> ExplainNode:
         if plan_node not in self._spools:

@@ -17,7 +17,11 @@ from relix.errors import expect
 from relix.planning.explain.actuals import Actual, Totals, rows_text
 from relix.planning.explain.picture import DUCKDB, Box, Picture, Place, draw
 
-_LONGEST_LABEL = 160
+_LONGEST_LABEL, _LONGEST_OTHER_QUERY = 160, 2000
+
+
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 40]} … {text[-37:]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +48,7 @@ class ExplainNode:
     @property
     def summary(self) -> str:
         """The label and the detail. Only a native query is never shortened."""
-        label = self.label
-        if self.op != "PushedScan" and len(label) > _LONGEST_LABEL:
-            label = f"{label[: _LONGEST_LABEL - 40]} … {label[-37:]}"
+        label = self.label if self.op == "PushedScan" else _shortened(self.label, _LONGEST_LABEL)
         return f"{label} {self.detail}" if self.detail else label
 
 
@@ -107,11 +109,12 @@ class Plan:
             return tree
         # The figures go to the left, where no long query can push them out of sight.
         others = self.totals.other_queries
-        lines = [*tree.splitlines(), *(escape_controls(f"Also sent to {q.connection}: {q.text}") for q in others)]
+        also = (f"Also sent to {each.connection}: {_shortened(each.text, _LONGEST_OTHER_QUERY)}" for each in others)
+        lines = [*tree.splitlines(), *map(escape_controls, also)]
         figures = [each.texts() for each in (*drawn, *(query.actual for query in others))]
         widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
         lines = ["  ".join([*map(str.rjust, own, widths), text]) for own, text in zip(figures, lines, strict=True)]
-        return "".join(f"{each}\n" for each in (*lines, *self.totals.lines()))
+        return "".join(f"{each}\n" for each in (*lines, *map(escape_controls, self.totals.lines())))
 
     def draw(self) -> Picture:
         """The plan as `Relation.draw` gives it."""
