@@ -51,7 +51,7 @@ def test_many_keys_are_cut_short_in_the_text_and_whole_in_json(shop, tmp_path):
     relation, events = shop.relation("γ customer, SUM(amount) → total (shop.orders) ⋈ many"), []
     line = relation.explain(events.append, analyze=True).splitlines()[1]
     assert len(line) < 600
-    assert re.search(r' … .*1798.* GROUP BY "customer"  ⟨sent 900 keys', line)
+    assert re.search(r'GROUP BY "customer".* … .*1798.*⟨sent 900 keys', line)
     root = json.loads(relation.explain_json(analyze=True))
     pushed = root["children"][0]
     assert [f"pushed to 'shop': {each}" for each in pushed["sentQueries"]] == [
@@ -60,11 +60,24 @@ def test_many_keys_are_cut_short_in_the_text_and_whole_in_json(shop, tmp_path):
     assert (pushed["actualRows"], root["total"]["rows"], root["total"]["sourceRows"]) == (900, 900, 1800)
 
 
-def test_a_whole_query_that_is_pushed_has_the_size_of_its_arrow_table(shop):
-    relation = shop.relation("π id (shop.orders)")
-    plan = relation.plan(analyze=True)
-    assert (plan.plan.actual.rows, plan.totals.result.rows) == (20000, 20000)
-    assert plan.plan.actual.bytes == pytest.approx(relation.to_arrow().nbytes, rel=0.05)
+def test_a_query_that_is_pushed_whole_is_measured(shop):
+    plan = shop.relation("π id (shop.orders)").plan(analyze=True)
+    assert (plan.plan.actual.rows, plan.plan.actual.bytes, plan.totals.result.rows) == (20000, 8 * 20000, 20000)
+
+
+def test_a_search_by_frontier_counts_its_queries(postgres_db):
+    execute(postgres_db, "CREATE TABLE e AS SELECT a, a + 1 AS b FROM generate_series(1, 50) a; CREATE INDEX ON e (a)")
+    with relix.open(techniques={"frontier": True}).connection("d", postgres_db) as db:
+        scan = nodes(db.relation("σ a = 1 (PATH a, b HOPS 3 AS n (d.e))").plan(analyze=True))["PushedScan"]
+    assert scan.notes == ("fetched 3 edges in 3 rounds", "the first of 3 queries")
+    assert (scan.actual.rows, len(scan.fields["sentQueries"])) == (3, 3)
+
+
+def test_a_run_that_is_retried_shows_its_last_attempt(db, tmp_path):
+    late = csv_of(db, tmp_path, "late", [*range(150_000), "0.123456789012345"])
+    plan = late.select("customer > 0").plan(analyze=True)
+    assert (plan.totals.result.rows, nodes(plan)["Scan"].actual.rows) == (150_000, 150_001)
+    assert "It took 2 attempts" in plan.text()
 
 
 def test_the_queries_of_a_diffs_checksums_follow_the_plan(shop, postgres_db):

@@ -196,6 +196,7 @@ def test_rows_are_not_traced_behind_a_view(db):
         db.relation("σ EXISTS (ω (Reds)) (Orders)").as_written().count,
         lambda: reds.provenance("lineage"),
         reds.contributors,
+        lambda: reds.explain(analyze=True),
         lambda: reds.why_not('name = "Bo"'),
     ]
     for call in calls:
