@@ -1,4 +1,4 @@
-"""A long-lived host: 50,000 queries in one session must leave its memory, descriptors, threads and files level.
+"""A long-lived host: 50,000 queries from four threads must leave one session's use of resources level.
 
 Run fewer as `python -m tests.bench.sources.hosts 2000`. It reads /proc, so it needs Linux.
 """
@@ -7,8 +7,11 @@ import gc
 import os
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +24,7 @@ from tests.reliability.servers import Postgres
 from tests.support.databases import execute
 from tests.support.servers.postgres import fresh_database, running_postgres
 
-QUERIES, SAMPLES = 50_000, 10
+QUERIES, SAMPLES, THREADS = 50_000, 10, 4
 # Caches fill, and pools and allocators grow, until then.
 WARM_SAMPLES = 3
 
@@ -36,7 +39,7 @@ class Usage(NamedTuple):
 
 
 # What a later sample may have over the most that the warm-up had. The pools have 4 idle connections each.
-SLACK = Usage(megabytes=25, objects=10_000, descriptors=2, threads=2, connections=2, files=0)
+SLACK = Usage(megabytes=25, objects=10_000, descriptors=4, threads=2, connections=4, files=0)
 SOURCES = ("pg.small", "lite.small", "Csv", "Parquet", "Memory")
 
 
@@ -133,10 +136,18 @@ def _samples(queries, folder, server):
         memory = db.connection("pg", server.url).connection("lite", lite).table("Memory", {"n": list(range(1, 11))})
         memory.write_table("lite.small"), memory.write_csv("small.csv"), memory.write_parquet("small.parquet")
         db.read_csv("small.csv", name="Csv", schema={"n": "NUMBER"}), db.read_parquet("small.parquet", name="Parquet")
-        for k in range(1, queries + 1):
-            MIX[k % len(MIX)](db, k)
-            if k % (queries // SAMPLES) == 0:
-                yield k, _usage(server, temporary)
+        step, one_at_a_time = queries // SAMPLES, threading.Lock()
+
+        def work(first, end):
+            for k in range(first, end, THREADS):
+                query = MIX[k % len(MIX)]
+                with one_at_a_time if query in (_declared_anew, _writing) else nullcontext():  # they share names
+                    query(db, k)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            for done in range(step, queries + 1, step):
+                list(pool.map(work, range(done - step + 1, done - step + 1 + THREADS), [done + 1] * THREADS))
+                yield done, _usage(server, temporary)
 
 
 def main(queries=QUERIES):
