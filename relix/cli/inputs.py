@@ -83,7 +83,7 @@ def bind_inputs(settings: Settings) -> Iterator[list[Input]]:
         raise click.UsageError(f"--options names {min(unknown)}, which no -i binds")
     if count_stdin_inputs(settings) > 1:
         raise click.UsageError("only one input can be standard input")
-    with tempfile.TemporaryDirectory(prefix=_SPOOL_PREFIX) as folder:
+    with tempfile.TemporaryDirectory(prefix=_SPOOL_PREFIX, ignore_cleanup_errors=True) as folder:
         yield [
             _with_options(
                 _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote, name.lower() in options),

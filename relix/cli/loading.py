@@ -76,7 +76,7 @@ class Destination:
             raise click.UsageError("--into delta:PATH needs the table's path")
         if "://" not in path:
             path = os.path.join(os.getcwd(), path)  # not beside the script
-        if not (is_delta or self.partition_by or path.endswith("/")):
+        if not (is_delta or self.partition_by or path.endswith(("/", os.sep))):
             return self._write_file(query, path)
         if self.evolve or self.where or self.allow_delete_all:
             raise click.UsageError("--evolve, --where and --allow-delete-all are for a connection's table")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import io
 import os
@@ -94,7 +95,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return failures.BUG
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        # Windows reports a closed pipe as an invalid argument.
+        if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL):
             return failures.PIPE_CLOSED
         Terminal().report(f"relix: {error}")
         return failures.ENVIRONMENT

@@ -188,3 +188,11 @@ def test_a_worker_runs_a_relation_with_its_own_variables(method, tmp_path, monke
         assert row.as_dict() == {"word": "there", "d": 2}
         with pytest.raises(relix.QueryExecutionError, match="zero"):
             pool.submit(workers.run, words.project("1 / n")).result()
+
+
+def test_a_sandboxs_relation_is_refused():
+    with (
+        relix.open(sandbox={"declarations": SCRIPT.splitlines()[1]}) as db,
+        pytest.raises(relix.RelixError, match="a sandbox's relation cannot be pickled"),
+    ):
+        pickle.dumps(db.relation("Numbers"))

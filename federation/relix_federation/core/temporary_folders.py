@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -13,7 +14,7 @@ class TemporaryFolder:
     """A private folder that goes at `close`, or else when it is collected or Python exits."""
 
     def __init__(self, within: Path | None = None) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="relix-", dir=within))
+        self.path = Path(tempfile.mkdtemp(prefix="relix-", dir=within)).resolve()  # macOS has it behind a link
         self.close = weakref.finalize(self, _remove, self.path, os.getpid())
 
     def __enter__(self) -> Path:
@@ -21,6 +22,12 @@ class TemporaryFolder:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def discard(file: Path) -> None:
+    """Frees a file's space before its temporary folder goes, unless Windows keeps it for a reader."""
+    with suppress(PermissionError):
+        file.unlink()
 
 
 def _remove(folder: Path, owner: int) -> None:

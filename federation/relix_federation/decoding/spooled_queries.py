@@ -16,6 +16,7 @@ from relix_dialects.templates import fill
 from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.local_tables import T, Workspace
 from relix_federation.core.stopping import current_stop
+from relix_federation.core.temporary_folders import discard
 
 _ROW_GROUP_ROWS = 16_384
 _ERRORS = {
@@ -75,4 +76,4 @@ class SpoolingWorkspace(Workspace):
         return table, self.run(fill("SELECT count(*) FROM $rows", rows=read_spool(file))).fetchall()[0][0]
 
     def drop(self, table: exp.Table) -> None:
-        table.meta["file"].unlink()
+        discard(table.meta["file"])

@@ -14,6 +14,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Plain
 from relix_federation.core.local_tables import Workspace
+from relix_federation.core.temporary_folders import discard
 from relix_federation.decoding import tagged_json, texts
 from relix_federation.decoding.decoders import VALUE
 from relix_federation.decoding.json_values import JsonTypeResolver, field_values, repeated_name
@@ -38,7 +39,7 @@ def screen_records(file: Path, screening: Screening) -> Expr:
         "CASE WHEN json_valid($line) THEN $v END", line=line, v=tagged_json.to_tagged_json(line, fill("NULL"))
     )
     spool = spool_query(workspace, select({**_LINES, "v": tagged}, read_spool(lines)))
-    lines.unlink()
+    discard(lines)
 
     def objects() -> Expr:
         unpacked = fill(
@@ -51,7 +52,7 @@ def screen_records(file: Path, screening: Screening) -> Expr:
         parts = {f"f{i}": tagged_json.part_named(column("record"), rule.name) for i, rule in enumerate(rules)}
         on_disk = SpoolingWorkspace(workspace)
         spool_of_fields = spool_query(workspace, select({**_LINES, "v": VALUE, **parts}, objects()))
-        spool.unlink()
+        discard(spool)
         spool = spool_of_fields
         for find_tests in (_width_tests, _type_tests):
             spool = screening.sift(file, spool, read_spool(spool), list(find_tests(on_disk, read_spool(spool), rules)))

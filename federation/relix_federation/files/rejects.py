@@ -20,6 +20,7 @@ from relix_dialects.types import ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.core.stopping import current_stop
+from relix_federation.core.temporary_folders import discard
 from relix_federation.files.lines import LAST, NUMBER, UNDECODED, open_text
 from relix_federation.files.rejects_file import RejectsFiles, holds_rejects
 from relix_federation.files.source_files import DataFile, SourceFiles
@@ -186,7 +187,7 @@ class Screening:
                 current_stop().check()
                 batch = old.read_row_group(group, use_threads=False)
                 new.write_table(batch.filter(pc.invert(pc.is_in(batch[NUMBER.name], bad))))
-        spool.unlink()
+        discard(spool)
         return rest
 
     def write(self) -> None:

@@ -215,7 +215,7 @@ class Outputs(ABC):
                 *_as_parquet(first, batches)
             )
 
-        if is_plain and not path.endswith("/"):
+        if is_plain and not path.endswith(("/", os.sep)):
             return self._write_file(path, storage_options, write, as_arrow=True, sink=sink)
         return self._write_to(path, storage_options, write_folder, as_arrow=True, sink=sink)
 

@@ -16,6 +16,7 @@ from relix.api.results.table_text import CUT, format_table
 from relix.planning.explain.plan_tree import Plan
 
 _LONGEST_CELL, _LONGEST_TYPE, _LONGEST_UNWRAPPED = 200, 40, 40
+_IN_ASCII = {"─": "-", "…": "~"}
 _FAINT = "opacity:.6;font-weight:normal"
 _CELL = "padding:.25em .7em;vertical-align:top;white-space:pre"
 _WRAPPED = f"width:{_LONGEST_UNWRAPPED}ch;white-space:pre-wrap;overflow-wrap:anywhere"
@@ -51,7 +52,13 @@ class Table:
         if ipython and ipython.get_ipython():
             ipython.display.display(self)
         else:
-            print(self)
+            print(_encodable(repr(self), getattr(sys.stdout, "encoding", None) or "utf-8"))
+
+
+def _encodable(text: str, encoding: str) -> str:
+    """Text that a stream can take, such as a pipe on Windows. Rules become ASCII, and what else it lacks is escaped."""
+    plain = {ord(glyph): spelling for glyph, spelling in _IN_ASCII.items() if not glyph.encode(encoding, "ignore")}
+    return text.translate(plain).encode(encoding, "backslashreplace").decode(encoding)
 
 
 class PlanText(str):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import pickle
 import subprocess
 import sys
@@ -67,7 +68,9 @@ class IntegerSolver(ExitStack):
             self._worker = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
             )
-            self.enter_context(suppress(BrokenPipeError))  # closing its input may flush half a request
+            self.enter_context(
+                suppress(BrokenPipeError if os.name == "posix" else OSError)
+            )  # closing its input may flush half a request
             self.enter_context(self._worker)
             self.callback(self._worker.kill)
         worker = self._worker

@@ -5,7 +5,7 @@ The batches are as the Arrow driver's.
 
 from __future__ import annotations
 
-import select
+import selectors
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -109,7 +109,7 @@ class PipelinedReader:
 
     def _run(self, sql: str, parameter: str | None, settings: str) -> psycopg.RawCursor[Any]:
         while idle := self._idle.take():
-            if select.select([idle.fileno()], [], [], 0)[0]:  # the server has said that it ends the connection
+            if _is_readable(idle.fileno()):  # the server has said that it ends the connection
                 idle.close()
                 continue
             try:
@@ -157,3 +157,10 @@ def _to_arrow(values: tuple[Any, ...], oid: int) -> pa.Array:
     type_, integer, epoch = _TIMES[oid]
     counts = pa.array(values, _ARROW_TYPES[integer])
     return pc.add(counts, pa.scalar(epoch, counts.type)).view(type_)
+
+
+def _is_readable(descriptor: int) -> bool:
+    """`select` would refuse a descriptor past 1,023, which a busy host has."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(descriptor, selectors.EVENT_READ)
+        return bool(selector.select(0))

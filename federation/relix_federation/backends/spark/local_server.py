@@ -55,6 +55,7 @@ class LocalServer:
                 cwd=self._folder,
                 env={"PYSPARK_PYTHON": sys.executable, **environment},
                 start_new_session=True,  # Ctrl-C is for the query
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
             )
         self.close = weakref.finalize(self, _end, self._process, self._folder, os.getpid())
 

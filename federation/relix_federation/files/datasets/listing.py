@@ -67,8 +67,8 @@ def _list_local(path: Path, format: str) -> Listing:
     else:
         # The folders that exist are no part of the pattern, whatever their names hold.
         root = next(folder for folder in path.absolute().parents if folder.is_dir())
-        pattern = str(path.absolute().relative_to(root))
-        matched = glob.glob(pattern, root_dir=root, recursive=True)
+        pattern = path.absolute().relative_to(root).as_posix()
+        matched = [name.replace(os.sep, "/") for name in glob.glob(pattern, root_dir=root, recursive=True)]
         names = [name for name in matched if os.path.isfile(f"{root}/{name}")]
         if not names:
             folders = [name for name in matched if not any(map(_is_hidden_folder, name.split("/")))]

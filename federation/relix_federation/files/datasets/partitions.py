@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import date, datetime
@@ -41,6 +42,8 @@ def format_folder(column: str, value: str | None) -> str:
         text = f"%{ord(value[0]):02X}{value[1:]}"  # so that no reader takes it for NULL
     else:
         text = quote(value, safe="")
+        if sys.platform == "win32":  # which drops the dots at the end of a name
+            text = re.sub(r"\.$", "%2E", text)
     # Readers pass over a name that starts with either of these.
     name = re.sub("^[._]", lambda first: f"%{ord(first[0]):02X}", quote(column, safe=""))
     return f"{name}={text}"

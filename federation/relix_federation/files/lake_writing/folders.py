@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -89,6 +89,8 @@ class FolderWrite:
             old = [name for name in names if self._is_replaced(name, replaced, bool(written)) and name not in new]
             old.sort(key=lambda name: not is_data_file(name, "parquet"))
             _check_deletable(old)
+            if not isinstance(self.folder, Remote) and _ignores_case(draft):
+                _check_distinct([*new, *(() if self.mode == "replace" else names)])
             current_stop().check()
             publish(self.folder, draft, new, old, whole=self.mode == "replace")
 
@@ -202,6 +204,23 @@ def _check_spelled_alike(folders: Sequence[str], keys: pa.Schema) -> None:
                 f"the folders {' and '.join(sorted(names.values()))} spell one number; "
                 f"cast '{key.name}' to STRING to say which is replaced"
             )
+
+
+def _ignores_case(draft: Path) -> bool:
+    """Whether the file system does, as those of Windows and macOS usually do."""
+    return draft.with_name(draft.name.upper()).exists()
+
+
+def _check_distinct(names: Sequence[str]) -> None:
+    """Two partitions in one folder would lose the rows of one, or give them the other's value."""
+    seen: dict[str, str] = {}
+    for name in names:
+        for folder in accumulate(name.split("/")[:-1], "{}/{}".format):
+            if (other := seen.setdefault(folder.lower(), folder)) != folder:
+                raise SourceError(
+                    f"{other} and {folder} would be one folder, as this file system ignores case; "
+                    "partition by a column whose values differ in more than that"
+                )
 
 
 def _check_deletable(names: Sequence[str]) -> None:

@@ -27,10 +27,16 @@ def check_partition_type(field: pa.Field) -> None:
         )
 
 
+def _as_text(values: pa.Array) -> pa.Array:
+    """A timestamp loses its zone first: on Windows, Arrow may have no database of zones."""
+    plain = values.cast(pa.timestamp(values.type.unit)) if pa.types.is_timestamp(values.type) else values
+    return plain.cast(pa.string())
+
+
 def partition_texts(values: pa.Array) -> list[str | None]:
     """Values as folders name them. A timestamp is in UTC and has no zone, as Spark and DuckDB write it."""
     if pa.types.is_timestamp(values.type):
-        texts = values.cast(pa.timestamp(values.type.unit)).cast(pa.string())
+        texts = _as_text(values)
         return [text and text.rstrip("0").rstrip(".") if text and "." in text else text for text in texts.to_pylist()]
     if pa.types.is_decimal(values.type):
         return [None if each is None else format(each, "f") for each in values.to_pylist()]
@@ -69,7 +75,7 @@ class Partitioner:
     def _split(self, batches: Sequence[pa.RecordBatch]) -> Iterator[tuple[Partition, pa.RecordBatch]]:
         rows = pa.concat_batches(batches)
         # Each value's number, with one for NULL too.
-        codes = [pc.dictionary_encode(rows[key].cast(pa.string()), "encode").indices for key in self._keys]
+        codes = [pc.dictionary_encode(_as_text(rows[key]), "encode").indices for key in self._keys]
         names = [str(place) for place in range(len(codes))]
         order = pc.sort_indices(pa.record_batch(codes, names=names), [(name, "ascending") for name in names])
         ends = sorted({end for each in codes for end in pc.run_end_encode(each.take(order)).run_ends.to_pylist()})

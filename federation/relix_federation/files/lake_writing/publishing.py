@@ -13,7 +13,7 @@ from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.temporary_folders import TemporaryFolder
 from relix_federation.files.stores.locations import Location, Remote
 from relix_federation.files.stores.store import map_concurrently
-from relix_federation.files.writing.atomic_replace import copy_access
+from relix_federation.files.writing.atomic_replace import copy_access, describe_write_error
 
 
 class _NotUndone(SourceError):
@@ -52,7 +52,7 @@ def draft_folder(target: Location, *, whole: bool) -> Iterator[Path]:
         draft = None
         raise
     except OSError as error:
-        raise SourceError(os.strerror(error.errno) if error.errno else str(error)) from error
+        raise SourceError(describe_write_error(error)) from error
     finally:
         if draft:
             rmtree(draft, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -70,7 +71,9 @@ class Stores:
     def locate(self, written: str, base_dir: Path, storage_options: Mapping[str, str]) -> Location:
         """Where a path or a URL leads. Nothing is contacted."""
         if local := re.fullmatch("file:(?://(?:localhost)?)?(/(?!/).*)", written):
-            return Path(unquote(local[1]))
+            return Path(
+                unquote(local[1].removeprefix("/") if os.path.splitdrive(local[1][1:])[0] else local[1])
+            )  # /C:/…
         if not (found := _URL.fullmatch(written)):
             return base_dir / written
         scheme, host, key = found.groups()

@@ -33,13 +33,20 @@ def replace_atomically(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise SourceError(os.strerror(error.errno) if error.errno else str(error)) from error
+        raise SourceError(describe_write_error(error)) from error
+
+
+def describe_write_error(error: OSError) -> str:
+    reason = os.strerror(error.errno) if error.errno else str(error)
+    if sys.platform == "win32" and isinstance(error, PermissionError):
+        return f"{reason}; Windows does not replace a file that a program, or an unfinished stream, has open"
+    return reason
 
 
 def copy_access(old: Path, new: Path) -> None:
     """Gives `new` the owner, group, mode and extended attributes of `old`. On Linux those include its ACL."""
     wanted, own = old.stat(), new.stat()
-    if (own.st_uid, own.st_gid) != (wanted.st_uid, wanted.st_gid):
+    if sys.platform != "win32" and (own.st_uid, own.st_gid) != (wanted.st_uid, wanted.st_gid):
         try:
             os.chown(new, wanted.st_uid, wanted.st_gid, follow_symlinks=False)
         except PermissionError:
