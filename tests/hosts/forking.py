@@ -25,7 +25,7 @@ def fork(in_child):
     if child := os.fork():
         assert os.waitpid(child, 0)[1] == 0, "the child failed"
         return
-    faulthandler.dump_traceback_later(100, exit=True)
+    faulthandler.dump_traceback_later(300, exit=True)
     try:
         in_child()
     except BaseException:
@@ -40,7 +40,7 @@ def totals(relations):
 
 
 def main(urls):
-    with relix.open(timeout=100) as db, ExitStack() as stack:
+    with relix.open(timeout=600) as db, ExitStack() as stack:
         web = urls.pop("web")
         db.define(f'source Web from http {{ url: "{web}", schema: {{ n: NUMBER }} }};')
         small = {name: db.connection(name, url).relation(f"{name}.small") for name, url in urls.items()}

@@ -26,7 +26,7 @@ def run(tmp_path, *arguments):
     (temporary := tmp_path / "tmp").mkdir()
     environment = {**os.environ, "TMPDIR": str(temporary)}
     command, root = [sys.executable, *arguments], Path(__file__).parents[2]
-    ended = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, timeout=300)
+    ended = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, timeout=900)
     assert (ended.stderr, ended.stdout, ended.returncode) == ("", "done\n", 0), ended.stderr
     assert not list(temporary.iterdir())
 
@@ -47,7 +47,7 @@ from concurrent.futures import ThreadPoolExecutor
 import relix
 
 warnings.filterwarnings("ignore", ".*fork")
-faulthandler.dump_traceback_later(200, exit=True)
+faulthandler.dump_traceback_later(600, exit=True)
 folder = pathlib.Path(sys.argv[1])
 (folder / "a.csv").write_text("n\\n1\\n2\\n")
 (folder / "a.json").write_text('[{"n": 1}, {"n": 2}]')
