@@ -74,8 +74,8 @@ class _Parser(DuckDBParser):
     # In a call, `x -> 'a'` is a JSON path and no lambda.
     LAMBDAS = {TokenType.FARROW: DuckDBParser.LAMBDAS[TokenType.FARROW]}  # noqa: RUF012
     JSON_OPERATORS = {  # noqa: RUF012
-        TokenType.ARROW: lambda self, this, path: exp.JSONExtract(this=this, expression=path),
-        TokenType.DARROW: lambda self, this, path: exp.JSONExtractScalar(this=this, expression=path),
+        TokenType.ARROW: lambda self, this, path: self.expression(exp.JSONExtract(this=this, expression=path)),
+        TokenType.DARROW: lambda self, this, path: self.expression(exp.JSONExtractScalar(this=this, expression=path)),
     }
     RANGE_PARSERS = {  # noqa: RUF012
         **DuckDBParser.RANGE_PARSERS,

@@ -261,3 +261,9 @@ def test_a_frame_may_reach_past_the_calendar(db):
     days = "(VALUES (DATE '2024-01-01'), (DATE '2024-01-05')) t(d)"
     counts = db.from_sql(f"SELECT count(*) OVER (ORDER BY d RANGE 2000000000 PRECEDING) FROM {days}")
     assert sorted(count for (count,) in counts.to_list()) == [1, 2]
+
+
+@pytest.mark.parametrize("sql", ["SELECT 1, -> 'n'", "SELECT 1, ->> 'n'", "SELECT '{}'::JSON ->"])
+def test_a_json_operator_needs_both_operands(db, sql):
+    with pytest.raises(relix.ParseError, match="not valid"):
+        db.from_sql(sql)
