@@ -43,6 +43,8 @@ def everything_shown(script, query, secret, caplog, tmp_path):
             lambda: db.validate(script.replace(" }", " oops }", 1)),
             lambda: (relation(), relation().node, relation().model, relation().render_json()),
             lambda: (relation().plan(), relation().explain(), relation().explain_json()),
+            lambda: relation().draw().svg,
+            lambda: relation().explain_json(analyze=True),
             lambda: relation().run(),
             lambda: db.tables("d"),
             lambda: relation().write_table("d.copy"),

@@ -1,4 +1,4 @@
-"""Lays out a tree of boxes: children side by side under their parent, or in a column where that would be too wide."""
+"""Lays out a tree of boxes: children side by side under their parent, in several rows where one would be too wide."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ Point = tuple[float, float]
 
 WIDEST = 1000
 _ACROSS, _DOWN, _INDENT = 16, 26, 32
-# Where a line from a column's rail meets a box, below its top.
-_ENTRY = 15
 
 
 class Placed(NamedTuple, Generic[T]):
@@ -57,7 +55,7 @@ def lay_out(root: T, size: Callable[[T], Point], children: Callable[[T], Sequenc
         if not below:
             return Layout(box, 0, width, width, height)
         fits = len(below) == 1 or sum(each.width + _ACROSS for each in below) - _ACROSS <= WIDEST
-        return (_in_a_row if fits else _in_a_column)(box, width, height, below)
+        return (_in_a_row if fits else _in_rows)(box, width, height, below)
 
     return fold(root, visit, children)
 
@@ -81,11 +79,16 @@ def _in_a_row(box: T, width: float, height: float, below: Sequence[Layout[T]]) -
     )
 
 
-def _in_a_column(box: T, width: float, height: float, below: Sequence[Layout[T]]) -> Layout[T]:
-    children, lines, bottom, rail = [], [], height + _ACROSS / 2, _INDENT / 2
+def _in_rows(box: T, width: float, height: float, below: Sequence[Layout[T]]) -> Layout[T]:
+    """The rows hang from a rail at the left."""
+    children, lines, rail = list[tuple[Layout[T], Point]](), [], _INDENT / 2
+    left, top, bottom, widest = float(_INDENT), height + _DOWN, height, width
     for each in below:
-        top = bottom + _ACROSS / 2
-        children.append((each, (float(_INDENT), top)))
-        lines.append([(rail, height), (rail, top + _ENTRY), (_INDENT + each.box_x, top + _ENTRY)])
-        bottom = top + each.height
-    return Layout(box, 0, width, max(width, _INDENT + max(each.width for each in below)), bottom, children, lines)
+        if children and left + each.width > WIDEST:
+            left, top = _INDENT, bottom + _DOWN + _ACROSS
+        x, fork = left + each.centre, top - _DOWN * 0.4
+        children.append((each, (left, top)))
+        lines.append([(rail, height), (rail, fork), (x, fork), (x, top)])
+        bottom, widest = max(bottom, top + each.height), max(widest, left + each.width)
+        left += each.width + _ACROSS
+    return Layout(box, 0, width, widest, bottom, children, lines)
