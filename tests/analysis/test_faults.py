@@ -1,5 +1,7 @@
 """Faults in declarations, and `validate`."""
 
+import re
+
 import pytest
 
 import relix
@@ -75,7 +77,9 @@ def test_messages(db, tmp_path, snapshot):
         messages.append(str(caught.value).replace(str(tmp_path), "…"))
         (found,) = db.validate(script)
         assert (found.severity, found.line, found.column) == ("error", caught.value.line, caught.value.column)
-    assert "\n\n".join(messages) == snapshot
+    # Python 3.14 words this one anew.
+    text = re.sub(r"day \d+ must be in range .*", "day is out of range for month", "\n\n".join(messages))
+    assert text == snapshot
 
 
 def test_validate_finds_every_fault_and_none_that_follows_from_another(db):

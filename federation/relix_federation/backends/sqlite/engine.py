@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import cast
 
-from sqlalchemy import Engine, SingletonThreadPool, StaticPool
+from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.pool import SingletonThreadPool, StaticPool
 
 from relix_dialects.types import ValueType
 from relix_federation.backends.sqlite.connector import SqliteReader
