@@ -1,12 +1,15 @@
 """A forked worker uses its parent's session, and neither disturbs the other."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from relix_federation.core.duckdb_instances import Instance
 from tests.reliability.servers import LARGE, MariaDB, MongoDB, Postgres
 from tests.support.databases import execute
 from tests.support.servers.web import serving
@@ -78,3 +81,22 @@ print("done")
 
 def test_threads_and_a_fork_make_the_first_calls_of_a_process(tmp_path):
     run(tmp_path, "-c", FIRST_CALLS, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_childs_database_keeps_a_sandboxs_restrictions(tmp_path):
+    def settings():
+        names = ("memory_limit", "max_temp_directory_size", "enable_external_access")
+        with instance.connection() as connection:
+            return [connection.execute("SELECT current_setting(?)", [each]).fetchall() for each in names]
+
+    with closing(Instance({})) as instance:
+        instance.restrict(memory=100 << 20, spill=50 << 20)
+        instance.confine([tmp_path])
+        expected, folder = settings(), instance.folder
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: sys.exit((settings(), instance.folder == folder) != (expected, False))
+        )
+        child.start()
+        child.join()
+    assert (child.exitcode, expected[-1]) == (0, [(False,)])

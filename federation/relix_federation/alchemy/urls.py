@@ -73,5 +73,10 @@ def engine_for(url: URL, **options: Any) -> Engine:
 
 
 def secrets_in(url: URL) -> list[str]:
-    parameters = ((key, value) for key, values in url.normalized_query.items() for value in values)
+    parameters = parameters_of(url)
     return [url.password or "", *secret_values(parameters)]
+
+
+def parameters_of(url: URL) -> list[tuple[str, str]]:
+    """A URL's parameters, with a pair for each time that one is given. `normalized_query` fails in SQLAlchemy 2.0.0."""
+    return [(key, value) for key, each in url.query.items() for value in ([each] if isinstance(each, str) else each)]

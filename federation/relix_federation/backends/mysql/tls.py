@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import URL
 
+from relix_federation.alchemy.urls import parameters_of
 from relix_federation.core.errors import SourceError
 
 
@@ -54,7 +55,7 @@ _VERIFICATION_PARAMETERS = (
 
 def split_tls(url: URL) -> tuple[URL, dict[str, Any]]:
     """The URL without its TLS parameters, and the arguments that stand for them."""
-    given = [(key, value) for key, each in url.query.items() for value in ([each] if isinstance(each, str) else each)]
+    given = parameters_of(url)
     modes = [(key, _parse_mode(key, value)) for key, value in given if _normalize(key) in _MODES]
     settings = {_normalize(key): value for key, value in given if _normalize(key) in _SETTINGS}
     rest = url.difference_update_query([key for key in url.query if _normalize(key) in (*_MODES, *_SETTINGS)])
