@@ -6,13 +6,13 @@ import base64
 import itertools
 import logging
 import socket
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote_plus, urlencode
 from weakref import WeakSet
 
@@ -28,10 +28,14 @@ from relix_federation.http.secrecy import redact_secrets, secrets_in
 RETRIES = 4
 LONGEST_WAIT = 60
 _FIRST_WAIT = 0.5
+# The first is at once, as the server may only have closed an idle connection.
+_WAITS_AFTER_A_DROP = (0, 0.5, 1)
 _MAX_REDIRECTS = 10
 _EXCERPT = 200
 _TIMEOUT = httpx.Timeout(60, connect=30)
 _DEFAULT_HEADERS = {"User-Agent": "relix", "Accept-Encoding": "gzip, deflate"}
+
+T = TypeVar("T")
 
 _sending = ContextVar("sending", default=False)
 _filters_lock = forks.Lock()
@@ -58,6 +62,19 @@ def _unlogged() -> Iterator[None]:
 
 class Unavailable(SourceError):
     """The server broke off, or kept saying that it cannot answer now."""
+
+
+class _Dropped(Unavailable):
+    """The connection ended before the response did."""
+
+
+def retry_if_dropped(fetch: Callable[[], T]) -> T:
+    """`fetch` sends a request and reads all of its response."""
+    for wait in _WAITS_AFTER_A_DROP:
+        with suppress(_Dropped):
+            return fetch()
+        current_stop().sleep(wait)
+    return fetch()
 
 
 def basic_credentials(user: str, password: str) -> str:
@@ -135,7 +152,8 @@ class Client:
         except httpx.TimeoutException:
             failure = Unavailable(f"no answer in {_TIMEOUT.read} seconds")
         except httpx.TransportError as error:
-            failure = Unavailable(f"the connection failed: {self.excerpt(str(error))}")
+            kind = _Dropped if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError) else Unavailable
+            failure = kind(f"the connection failed: {self.excerpt(str(error))}")
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             failure = SourceError(f"the response cannot be read: {self.excerpt(str(error))}")
         # Raised here, it has no cause that holds the request.

@@ -51,7 +51,7 @@ class Downloads:
 
 
 def _refresh_copy(url: str, cache: Path, sha256: str | None) -> Path:
-    from relix_federation.http.client import Client, Unavailable
+    from relix_federation.http.client import Client, Unavailable, retry_if_dropped
     from relix_federation.http.content import read_blocks
 
     copy = cache / hashlib.sha256(url.encode()).hexdigest()
@@ -63,11 +63,14 @@ def _refresh_copy(url: str, cache: Path, sha256: str | None) -> Path:
     conditions: dict[str, str] = {}
     with suppress(OSError, ValueError):
         conditions = json.loads(notes.read_bytes()) if usable else {}
-    try:
-        with closing(Client(url)) as client, client.response("GET", client.url, None, conditions) as response:
+
+    def download(client: Client) -> None:
+        nonlocal usable
+        with client.response("GET", client.url, None, conditions) as response:
             if response.status_code == 304:
-                return copy
+                return
             usable = False  # the server has a newer file, even if it breaks off
+            conditions.clear()
             with TemporaryFolder(cache) as folder:
                 arriving = Path(folder, "arriving")
                 with arriving.open("wb") as content:
@@ -83,10 +86,13 @@ def _refresh_copy(url: str, cache: Path, sha256: str | None) -> Path:
                 notes.unlink(missing_ok=True)
                 checksum.write_text(digest_of(arriving))
                 os.replace(arriving, copy)
+        given = response.headers
+        notes.write_text(json.dumps({ask: given[name] for name, ask in _CONDITIONS.items() if name in given}))
+
+    try:
+        with closing(Client(url)) as client:
+            retry_if_dropped(lambda: download(client))
     except (Unavailable, Unreachable):
         if not usable:
             raise
-        return copy
-    given = response.headers
-    notes.write_text(json.dumps({ask: given[name] for name, ask in _CONDITIONS.items() if name in given}))
     return copy

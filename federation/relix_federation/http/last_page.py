@@ -1,9 +1,9 @@
-"""Detects a response that looks like the last page but says that there are more."""
+"""Tells the last page from a response that only looks like it: one that says there are more, or reports a failure."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -14,6 +14,25 @@ from relix_federation.http.request import Paging
 # Names, in lower case and with their letters alone.
 _MORE = re.compile("has(?:more|next)(?:pages?|results|items)?")
 _NEXT = re.compile("(?:odata)?next(?:page)?(?:url|uri|link|href|cursor|token)?")
+_FAILURE, _SUCCESS = re.compile("(?:error|fault|exception).*"), re.compile("ok|success")
+_NOTHING: tuple[object, ...] = (None, False, "", "0", [], {})
+
+
+def omits_empty_list(value: Any, path: Sequence[str | int], full: Any) -> bool:
+    """Whether a response that has nothing at `path` is a page without records, and no failure that came with a 200.
+
+    It must say nothing that the earlier page `full` did not, except where to go on; as the first page, nothing at all.
+    """
+    if not path or not isinstance(follow_value(value, path[:-1]), dict):
+        return False
+    known = {place for place, _, _ in _fields_around(full, [])}
+    for place, name, part in _fields_around(value, []):
+        if _SUCCESS.fullmatch(name) and part is False:
+            return False
+        is_usual = place in known or (full is not None and name.startswith("next"))
+        if part not in _NOTHING and not isinstance(part, dict) and (_FAILURE.fullmatch(name) or not is_usual):
+            return False
+    return True
 
 
 def check_last_page(paging: Paging | None, link: str | None, value: Any, records: list[Any], *, is_first: bool) -> None:

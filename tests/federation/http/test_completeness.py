@@ -8,7 +8,7 @@ import pytest
 import relix
 from tests.federation.http.test_downloads import CONTENT, file_server, total
 from tests.federation.http.test_requests import failure, numbered, rows
-from tests.support.servers.web import Reply
+from tests.support.servers.web import HANG_UP, Reply
 
 pytestmark = pytest.mark.slow
 
@@ -109,4 +109,67 @@ def test_a_kept_copy_that_has_changed_is_fetched_again(secure, tmp_path):
     total(secure.url)
     [copy] = (each for each in (tmp_path / ".relix/cache/files").iterdir() if not each.suffix)
     copy.write_bytes(b"n\n1\n9\n")
+    assert total(secure.url) == 3
+
+
+BY_CURSOR = 'pages: cursor(query("c"), "$.c"), extract: json("rows"), schema: { id: NUMBER }'
+
+
+@pytest.mark.parametrize("last", [{}, {"rows": None, "c": None}, {"kind": "list", "nextSyncToken": "s", "total": 0}])
+@pytest.mark.parametrize("paging", ['cursor(query("c"), "$.c")', 'page(query("c"))'])
+def test_the_last_page_may_omit_its_empty_list(web, paging, last):
+    web.answer = lambda _: {"kind": "list", "rows": numbered(1), "c": "a"} if len(web.seen) == 1 else last
+    assert rows(web, f'pages: {paging}, extract: json("rows")') == [(1,)]
+
+
+def test_any_page_may_omit_its_empty_list(web):
+    pages = [{"rows": numbered(1), "c": "a"}, {"c": "b"}, {"rows": numbered(2)}, {"size": 0}]
+    web.answer = lambda _: pages.pop(0)
+    assert rows(web, BY_CURSOR) == [(1,), (2,)]
+    assert rows(web, BY_CURSOR) == []
+
+
+@pytest.mark.parametrize("last", [{"message": "slow down"}, {"ok": False}, {"error": "busy"}, {"items": [{}]}, [], 7])
+def test_a_failure_with_status_200_is_not_an_empty_page(web, last):
+    first = {"ok": True, "error": None, "rows": numbered(1), "c": "a"}
+    web.answer = lambda _: first if len(web.seen) == 1 else last
+    assert 'page 2: extract "rows" leads to neither' in failure(web, BY_CURSOR)
+
+
+@pytest.mark.parametrize("paging", ['cursor(query("c"), "$.c")', 'next("$.url")', "link"])
+def test_an_empty_page_that_points_to_itself_is_the_last(web, paging):
+    def answer(seen):
+        page = {"rows": [] if seen.query else numbered(1), "c": "a", "url": "?c=a"}
+        return Reply(page, headers={"Link": "<?c=a>; rel=next"})
+
+    web.answer = answer
+    assert rows(web, f'pages: {paging}, extract: json("rows")') == [(1,)]
+    assert len(web.seen) == 2
+
+
+@pytest.mark.parametrize("cursor", ["12345678901234567890123", "1.10", '"7"', '["a", 1e3]', '{"id": 5}'])
+def test_a_cursor_goes_into_the_body_as_it_came(web, cursor):
+    first = Reply(f'{{"rows": [{{"id": 1}}], "c": {cursor}}}'.encode())
+    web.answer = lambda _: first if len(web.seen) == 1 else {"rows": numbered(2)}
+    fields = 'method: POST, body: "{\\"over\\": 0.10}", pages: cursor(body("c"), "$.c"), extract: json("rows")'
+    assert rows(web, fields) == [(1,), (2,)]
+    assert web.seen[1].body == f'{{"over": 0.10, "c": {cursor}}}'
+
+
+@pytest.mark.parametrize("dropped", [HANG_UP, Reply(b'{"rows": [{"id": 9}', headers={"Content-Length": 99})])
+def test_a_page_is_asked_for_again_when_its_connection_drops(web, dropped):
+    pages = [{"rows": numbered(1), "c": "a"}, dropped, {"rows": numbered(2)}]
+    web.answer = lambda _: pages.pop(0)
+    assert rows(web, BY_CURSOR) == [(1,), (2,)]
+
+
+def test_a_connection_that_always_drops_is_an_error(web):
+    web.answer = lambda _: HANG_UP
+    assert "the connection failed" in failure(web)
+    assert len(web.seen) == 4
+
+
+def test_a_download_starts_again_when_its_connection_drops(secure):
+    cut = Reply(b"n\n5\n6", headers={"Content-Length": 9})
+    secure.answer = lambda seen: cut if len(secure.seen) == 1 else file_server(seen)
     assert total(secure.url) == 3

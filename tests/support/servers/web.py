@@ -19,6 +19,10 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
+# The answer that is none: the connection is closed.
+HANG_UP = Reply(status=0)
+
+
 @dataclass
 class Seen:
     method: str
@@ -37,6 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
         seen = Seen(self.command, self.path, self.headers, body)
         self.server.seen.append(seen)
         given = self.server.answer(seen)
+        if given is HANG_UP:
+            return
         reply = given if isinstance(given, Reply) else Reply(given)
         content = reply.content if isinstance(reply.content, bytes) else json.dumps(reply.content).encode()
         self.send_response(reply.status)
