@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import sqlalchemy
+from sqlalchemy.dialects import mssql, oracle
 
 import relix
 from tests.support.databases import Database, rows, sent
@@ -186,3 +187,31 @@ def test_a_mongo_database_is_read_and_stays_open(mongodb, mongo_db):
 def test_anything_else_is_refused(db):
     with pytest.raises(relix.AnalysisError, match="a URL, a SQLAlchemy Engine or a pymongo Database, not int"):
         db.connection("c", 5)
+
+
+@pytest.mark.parametrize(
+    ("server", "reflected", "stored", "expected"),
+    [
+        ("oracle", oracle.NUMBER(10, 2), "12.25", Decimal("12.25")),
+        ("oracle", oracle.NUMBER(), "0.125", Decimal("0.125")),
+        ("oracle", oracle.NUMBER(30, 0), "1" * 30, int("1" * 30)),
+        ("oracle", oracle.NUMBER(5, -2), "1200", 1200),
+        ("oracle", oracle.RAW(2), "'ab'::bytea", b"ab"),
+        ("oracle", oracle.INTERVAL(), "INTERVAL '26 hours'", timedelta(hours=26)),
+        ("mssql", mssql.MONEY(), "922337203685477.5807", Decimal("922337203685477.5807")),
+        ("mssql", mssql.SMALLMONEY(), "-214748.3648", Decimal("-214748.3648")),
+        ("mssql", mssql.TIMESTAMP(), "'ab'::bytea", b"ab"),
+    ],
+)
+def test_the_types_that_sqlalchemy_reports_for_other_servers(
+    pg, opened, monkeypatch, server, reflected, stored, expected
+):
+    """Neither server can be had here, so Postgres holds the value, and is reflected as they would be."""
+    pg.create(f"CREATE TABLE t AS SELECT {stored} AS v")
+
+    def get_columns(inspector, name, schema):
+        inspector.dialect.name = server
+        return [{"name": "v", "type": reflected}]
+
+    monkeypatch.setattr(sqlalchemy.Inspector, "get_columns", get_columns)
+    assert opened(pg, dialect="generic").values("d.t") == [expected]

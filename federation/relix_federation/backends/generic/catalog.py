@@ -19,8 +19,8 @@ from relix_federation.core.catalogs import candidate_paths, unknown_table
 _TYPES: tuple[tuple[Any, ValueType, str], ...] = (
     (types.Boolean, Plain.BOOLEAN, OPAQUE),
     (types.Float, Plain.FLOAT, OPAQUE),
+    (types.Numeric, Plain.NUMBER, COMPARABLE),  # Oracle's NUMBER is an Integer too, whatever its scale
     (types.Integer, INT64, COMPARABLE),
-    (types.Numeric, Plain.NUMBER, COMPARABLE),
     (types.LargeBinary | types.BINARY | types.VARBINARY, Plain.BINARY, OPAQUE),
     (types.Enum | types.Uuid, Plain.STRING, OPAQUE),
     (types.VARCHAR | types.NVARCHAR, Plain.STRING, COMPARABLE),
@@ -30,6 +30,15 @@ _TYPES: tuple[tuple[Any, ValueType, str], ...] = (
     (types.Time, Plain.TIME, OPAQUE),
     (types.JSON, Plain.ANY, OPAQUE),
 )
+# Those that derive from none of the above, by SQLAlchemy's names for the server and the type.
+_OWN_TYPES: dict[tuple[str, str], tuple[ValueType, str]] = {
+    ("mssql", "MONEY"): (Exact(15, 4), COMPARABLE),
+    ("mssql", "SMALLMONEY"): (Exact(6, 4), COMPARABLE),
+    ("mssql", "TIMESTAMP"): (Plain.BINARY, OPAQUE),  # a row's version
+    ("oracle", "RAW"): (Plain.BINARY, OPAQUE),
+    ("oracle", "ROWID"): (Plain.STRING, OPAQUE),
+    ("oracle", "INTERVAL"): (Plain.DURATION, OPAQUE),  # DAY TO SECOND
+}
 
 
 def tables(connection: Connection) -> list[str]:
@@ -66,6 +75,8 @@ def _map_type(reflected: types.TypeEngine[Any], adapter: ConnectionAdapter) -> t
     if known := adapter.map_reflected_type(reflected):
         return known
     name, server = type(reflected).__name__, adapter.connection.dialect.name
+    if (server, name) in _OWN_TYPES:
+        return _OWN_TYPES[server, name]
     unknown = Plain.ANY, "that SQLAlchemy calls unknown" if name == "NullType" else name
     type_, native = next(((ours, native) for cls, ours, native in _TYPES if isinstance(reflected, cls)), unknown)
     if type_ is Plain.TIME and getattr(reflected, "timezone", False):
