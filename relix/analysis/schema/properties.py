@@ -32,7 +32,7 @@ from relix.algebra.scalars import (
 )
 from relix.algebra.symbols import ConnectionTable, Function, SparkFile, SystemTable
 from relix.algebra.table_functions import body_of
-from relix.algebra.types import ANY, STRING, Type
+from relix.algebra.types import ANY, DURATION, NUMBER, STRING, Type
 from relix.analysis.schema.scalar_types import type_from_parts
 
 _MOST_FACTORS = 64
@@ -122,6 +122,10 @@ def _fails_itself(scalar: Scalar, types: list[Type]) -> bool:
         case Arithmetic(operator=operator):
             joins_text = operator == "+" and types == [STRING, STRING]
             reads_text = STRING in types and not joins_text
+            # Unlike a number's, the overflow of a duration is not cured by measuring.
+            is_constant = all(isinstance(each, Literal) or number_of(each) for each in (scalar.left, scalar.right))
+            if operator in "*/" and DURATION in types and NUMBER in types and not is_constant:
+                return True
             return ANY in types or reads_text or (operator == "/" and not number_of(scalar.right))
         case Negate():
             return types[0] in (ANY, STRING)

@@ -36,7 +36,7 @@ def _size(name: str, array: Expr) -> Expr:
 define("CARDINALITY", [ANY], returns=NUMBER, can_fail=True)(lambda context, array: _size("CARDINALITY", array))
 
 
-@define("ARRAY_LENGTH", [ANY], [ANY, NUMBER], returns=NUMBER, can_fail=True)
+@define("ARRAY_LENGTH", [ANY], [ANY, NUMBER], counts_from=1, returns=NUMBER, can_fail=True)
 def _length(context: ScalarContext, array: Expr, dimension: Expr | None = None) -> Expr:
     def along(elements: Expr, which: Expr) -> Expr:
         size, is_first = _size("ARRAY_LENGTH", elements), compare_to_constant(which, exp.EQ, 1)
@@ -77,7 +77,7 @@ def _element_type(types: Sequence[Type | None]) -> Type:
     return types[0].element if isinstance(types[0], ArrayType) else ANY
 
 
-@define("ELEMENT", [ANY, NUMBER], returns=_element_type, can_fail=True)
+@define("ELEMENT", [ANY, NUMBER], counts_from=1, returns=_element_type, can_fail=True)
 def _element(context: ScalarContext, array: Expr, position: Expr) -> Expr:
     """Like a missing field, an element of what is no array is NULL."""
     if not isinstance(own := type_of(array), ListOf):

@@ -50,7 +50,11 @@ def _define_native(
     by_arity = dict(zip(map(len, signatures), operations, strict=True))
 
     @define(
-        name, *signatures, returns=ArrayType(STRING) if gives == _TEXTS else language_type(gives), can_fail=can_fail
+        name,
+        *signatures,
+        counts_from=0,
+        returns=ArrayType(STRING) if gives == _TEXTS else language_type(gives),
+        can_fail=can_fail,
     )
     def lower(context: ScalarContext, *arguments: Expr) -> Expr:
         given = (

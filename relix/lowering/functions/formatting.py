@@ -37,7 +37,7 @@ def _rounded_text(context: ScalarContext, function: str, value: Expr, places: Ex
     return fail_if(text, [places], infinite, f"{function} has no digits for ", display(value))
 
 
-@define("FORMAT", [NUMBER, NUMBER], returns=STRING, can_fail=True)
+@define("FORMAT", [NUMBER, NUMBER], counts_from=1, returns=STRING, can_fail=True)
 def _format(context: ScalarContext, value: Expr, places: Expr) -> Expr:
     def render(x: Expr, n: Expr) -> Expr:
         text = sql.call(Op.GROUP_THOUSANDS, Plain.STRING, _rounded_text(context, "FORMAT", x, n), n)

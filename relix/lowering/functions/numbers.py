@@ -62,7 +62,7 @@ def round_to_places(context: ScalarContext, how: Op, value: Expr, places: Expr) 
 
 
 def _define_rounding(name: str, how: Op) -> None:
-    @define(name, [NUMBER], [NUMBER, NUMBER], returns=NUMBER, can_fail=True)
+    @define(name, [NUMBER], [NUMBER, NUMBER], counts_from=1, returns=NUMBER, can_fail=True)
     def lower(context: ScalarContext, value: Expr, places: Expr | None = None) -> Expr:
         whole = sql.literal(0) if places is None else numbers.whole_argument(name, places)
         return round_to_places(context, how, value, whole)

@@ -155,12 +155,20 @@ def round_number(value: Expr, places: int, how: Op = Op.ROUND) -> Expr:
     return sql.call(how, exact(own.whole + 1, max(places, 0)), value, sql.literal(max(places, -own.whole - 1)))
 
 
+def is_within_32_bits(number: Expr) -> bool:
+    """Whether a number's value or type shows that it is."""
+    if is_literal(number):
+        return -_INT32_LIMIT <= int(constant_of(number)) < _INT32_LIMIT
+    return isinstance(own := type_of(number), Exact) and own.whole < 10
+
+
 def whole_argument(function: str, value: Expr) -> Expr:
     """A count or a position: cut toward zero, and within 32 bits."""
-    if is_literal(value) and -_INT32_LIMIT <= int(constant_of(value)) < _INT32_LIMIT:
-        return sql.literal(int(constant_of(value)))
-    own = type_of(value)
-    if isinstance(own, Exact) and own.whole < 10:
+    if is_within_32_bits(value):
+        if is_literal(value):
+            return sql.literal(int(constant_of(value)))
+        own = type_of(value)
+        assert isinstance(own, Exact)
         return convert(to_whole(Op.TRUNC, value), exact(own.whole + bool(own.scale)))
 
     def within(whole: Expr) -> Expr:

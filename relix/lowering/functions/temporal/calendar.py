@@ -46,7 +46,7 @@ def _differs(a: Expr, b: Expr) -> Expr | bool:
 define("LAST_DAY", [_DAY_OR_MOMENT], returns=DATE)(lambda context, value: calendar.last_day(value))
 
 
-@define("MAKE_DATE", [NUMBER, NUMBER, NUMBER], returns=DATE, can_fail=True)
+@define("MAKE_DATE", [NUMBER, NUMBER, NUMBER], counts_from=0, returns=DATE, can_fail=True)
 def _make_date(context: ScalarContext, *fields: Expr) -> Expr:
     def make(year: Expr, month: Expr, day: Expr) -> Expr:
         shown = display(year), ", month ", display(month), ", day ", display(day)
@@ -103,7 +103,7 @@ def _add_microseconds(context: ScalarContext, function: str, value: Expr, micros
     return sql.let_all([value, microseconds], by_whole_days)
 
 
-@define("DATEADD", [STRING, NUMBER, _DAY_OR_MOMENT], returns=_type_of_argument(2), can_fail=True)
+@define("DATEADD", [STRING, NUMBER, _DAY_OR_MOMENT], counts_from=1, returns=_type_of_argument(2), can_fail=True)
 def _add(context: ScalarContext, unit: Expr, count: Expr, value: Expr) -> Expr:
     def add(name: str, amount: Expr, start: Expr) -> Expr:
         if name in MONTHS_IN:
@@ -144,7 +144,7 @@ _define_move("DATE_ADD", exp.Add)
 _define_move("DATE_SUB", exp.Sub)
 
 
-@define("ADD_MONTHS", [_DAY_OR_MOMENT, NUMBER], returns=_type_of_argument(0), can_fail=True)
+@define("ADD_MONTHS", [_DAY_OR_MOMENT, NUMBER], counts_from=1, returns=_type_of_argument(0), can_fail=True)
 def _add_months(context: ScalarContext, value: Expr, count: Expr) -> Expr:
     def keep_month_end(start: Expr, result: Expr) -> Expr:
         at_end = calendar.add_days(result, calendar.days_between(result, calendar.last_day(result)))

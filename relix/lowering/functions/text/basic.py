@@ -59,22 +59,22 @@ def _slice(name: str, operation: Op, text: Expr, *limits: tuple[str, Expr, int])
     )
 
 
-@define("Left", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
+@define("Left", [STRING, NUMBER], counts_from=1, returns=STRING, safe_by_constants=True)
 def _left(context: ScalarContext, text: Expr, count: Expr) -> Expr:
     return _slice("Left", Op.LEFT, text, ("length", count, 0))
 
 
-@define("Right", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
+@define("Right", [STRING, NUMBER], counts_from=1, returns=STRING, safe_by_constants=True)
 def _right(context: ScalarContext, text: Expr, count: Expr) -> Expr:
     return _slice("Right", Op.RIGHT, text, ("length", count, 0))
 
 
-@define("Mid", [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
+@define("Mid", [STRING, NUMBER], [STRING, NUMBER, NUMBER], counts_from=1, returns=STRING, safe_by_constants=True)
 def _middle(context: ScalarContext, text: Expr, start: Expr, *count: Expr) -> Expr:
     return _slice("Mid", Op.SUBSTRING, text, ("position", start, 1), *(("length", each, 0) for each in count))
 
 
-@define("InStr", [STRING, STRING], [NUMBER, STRING, STRING], returns=NUMBER, can_fail=True)
+@define("InStr", [STRING, STRING], [NUMBER, STRING, STRING], counts_from=0, returns=NUMBER, can_fail=True)
 def _position(context: ScalarContext, *arguments: Expr) -> Expr:
     if len(arguments) == 2:
         return sql.call(Op.POSITION, LENGTH, *arguments)

@@ -67,7 +67,7 @@ _define_digest(Op.SHA1)
 _define_digest(Op.SHA256)
 
 
-@define("SHA2", [_DIGESTED, NUMBER], returns=STRING, safe_by_constants=True)
+@define("SHA2", [_DIGESTED, NUMBER], counts_from=1, returns=STRING, safe_by_constants=True)
 def _by_bits(context: ScalarContext, text: Expr, bits: Expr) -> Expr:
     algorithms = {224: Op.SHA224, 256: Op.SHA256, 384: Op.SHA384, 512: Op.SHA512, 0: Op.SHA256}
     return _choose_digest(context, "SHA2", text, whole_argument("SHA2", bits), algorithms)

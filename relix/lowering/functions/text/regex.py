@@ -138,6 +138,7 @@ def _replace_nth(
     [*[STRING] * 3, (STRING, NUMBER)],
     [*[STRING] * 3, NUMBER, (STRING, NUMBER)],
     [*[STRING] * 3, NUMBER, NUMBER, STRING],
+    counts_from=3,
     returns=STRING,
     safe_by_constants=True,
 )

@@ -54,7 +54,7 @@ def _define_substring(name: str) -> None:
             result, [text, start], compare_to_constant(count, exp.LT, 0), f"{name} needs a length of 0 or more"
         )
 
-    @define(name, [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
+    @define(name, [STRING, NUMBER], [STRING, NUMBER, NUMBER], counts_from=1, returns=STRING, safe_by_constants=True)
     def lower(context: ScalarContext, text: Expr, *numbers: Expr) -> Expr:
         start, *count = (whole_argument(name, each) for each in numbers)
         if count:
@@ -100,7 +100,7 @@ def _define_pad(name: str, op: Op) -> None:
         cut = sql.call(Op.LEFT, Plain.STRING, text, wanted)
         return if_else(_is_empty(filling), cut, sql.call(op, Plain.STRING, text, within, filling))
 
-    @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], returns=STRING, safe_by_constants=True)
+    @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], counts_from=1, returns=STRING, safe_by_constants=True)
     def lower(context: ScalarContext, text: Expr, length: Expr, filling: Expr | None = None) -> Expr:
         return sql.let_all([text, whole_argument(name, length), filling or sql.literal(" ")], pad)
 
@@ -126,7 +126,7 @@ def _define_repeat(name: str) -> None:
         )
         return sql.call(Op.REPEAT, Plain.STRING, text, times)
 
-    @define(name, [STRING, NUMBER], returns=STRING, safe_by_constants=True)
+    @define(name, [STRING, NUMBER], counts_from=1, returns=STRING, safe_by_constants=True)
     def lower(context: ScalarContext, text: Expr, count: Expr) -> Expr:
         return sql.let_all([text, whole_argument(name, count)], repeat)
 
@@ -135,7 +135,7 @@ _define_repeat("REPEAT")
 _define_repeat("REPLICATE")
 
 
-@define("SPLIT_PART", [STRING, STRING, NUMBER], returns=STRING, safe_by_constants=True)
+@define("SPLIT_PART", [STRING, STRING, NUMBER], counts_from=2, returns=STRING, safe_by_constants=True)
 def _split_part(context: ScalarContext, text: Expr, between: Expr, position: Expr) -> Expr:
     def piece(*operands: Expr) -> Expr:
         result = sql.call(Op.SPLIT_PART, Plain.STRING, *operands)

@@ -194,7 +194,11 @@ def arithmetic(context: ScalarContext, left: Expr, operator: str, right: Expr, r
             scaled = numbers.arithmetic(context, a, "*", sql.literal(Decimal(1).scaleb(-numbers.QUOTIENT_PLACES)))
             a, operator, b = numbers.divide(context, scaled, b), "*", unit
         count = numbers.round_number(numbers.arithmetic(context, a, operator, b), 0)
-        return from_microseconds(sql.call(Op.CONVERT, Exact(19, integer=True), count), Plain.DURATION)
+        may_overflow = not sql.facts(count).constant and not (
+            isinstance(own := type_of(count), Exact) and own.whole < 19
+        )
+        within = sql.call(Op.CONVERT, Exact(19, integer=True), count, **({"can_fail": True} if may_overflow else {}))
+        return from_microseconds(within, Plain.DURATION)
     count = microsecond_arithmetic(exp.Add if operator == "+" else exp.Sub, a, b)
     return from_microseconds(floor_mod(count, DAY) if result is TIME else count, default_physical_type(result))
 
