@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NoReturn
 
 from relix_dialects.checkpoints import checkpoint
+from relix_dialects.limits import Limits, Measure
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_typed, operation, type_of
 from relix_dialects.stored import Json, StoredColumn
@@ -47,6 +48,8 @@ class Dialect(ABC):
     is_duckdb: ClassVar[bool] = False
     # The physical types that it is never sent, each with what it lacks.
     lacks: ClassVar[Mapping[ValueType, str]] = LOCAL_TYPES | dict.fromkeys(IN_MICROSECONDS, "nanoseconds")
+    # A query that is larger is declined.
+    limits: ClassVar[Limits] = {}
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         """The type of a stored column in a query, under the heading that was `declared` for it, if any."""
@@ -96,6 +99,10 @@ class Dialect(ABC):
         if key not in self.translations:
             raise Declined(f"{self.name} cannot compute {key if isinstance(key, str) else node.key} exactly")
         return self.translations[key](node, parts)
+
+    @abstractmethod
+    def measurer(self) -> Callable[[Any], Mapping[Measure, int]]:
+        """A function that gives the size of a translated query. It may remember the parts that it has seen."""
 
     @abstractmethod
     def text(self, query: Expr, memo: Memo) -> str:

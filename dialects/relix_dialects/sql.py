@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from sqlglot import ErrorLevel, exp
@@ -11,6 +11,7 @@ from sqlglot import ErrorLevel, exp
 from relix_dialects.dialect import Declined, Dialect, Memo, Translation, Translations, decline
 from relix_dialects.expansion import fence_inlining, limit_translation
 from relix_dialects.large_trees import LARGE_TREE, copy_tree, with_checkpoints
+from relix_dialects.limits import Measure, SqlMeasurer
 from relix_dialects.operations import Op
 from relix_dialects.portable import INTEGERS, Expr, MetaKey
 from relix_dialects.stored import StoredColumn
@@ -212,6 +213,9 @@ class SqlDialect(Dialect):
         statement = copy_tree(self.translate(query, memo))
         fence_inlining(statement, self.most_inlined, self.fence)
         return statement
+
+    def measurer(self) -> Callable[[Any], Mapping[Measure, int]]:
+        return SqlMeasurer().measure
 
     def text(self, query: Expr, memo: Memo) -> str:
         statement = self.statement(query, memo)

@@ -37,6 +37,7 @@ from relix.execution.recorder import Recorder
 from relix.execution.retries import Attempt, LimitExceeded, Reason
 from relix.execution.scans.inputs import Inputs
 from relix.execution.scans.read_snapshots import ReadSnapshots
+from relix.execution.server_limits import LimitedCatalog, QueryRefused
 from relix.execution.sinks import Sink
 from relix.execution.wide_numbers import to_number_texts
 from relix.lowering.select_builder import SelectBuilder, ensure_inlinable
@@ -151,6 +152,7 @@ class Run:
                 context = LocalContext(
                     request.now, self._engine, workspace, attempt.measured, request.listener, inputs.report_scans, meter
                 )
+                context.laterals_per_row = attempt.laterals_per_row
                 inputs.profile = attempt.measured or request.lazy
                 tree = self._trace_stored_types(attempt)
                 delivered, cleanup = False, ExitStack()
@@ -178,15 +180,15 @@ class Run:
                 if in_engine:
                     failure = translate_duckdb_error(in_engine, context)
                     failure.__cause__ = cause
-                reason = None if delivered else self._reason_to_retry(failure, in_engine is not None, inputs)
+                reason = None if delivered else self._reason_to_retry(failure, in_engine is not None, inputs, context)
                 if reason is Reason.TABLE_CHANGED:
                     snapshots.close()
-                following = attempt.next_after(reason, self._durations_in(failure)) if reason else None
+                following = attempt.next_after(reason, failure, self._durations_in(failure)) if reason else None
                 if in_engine and not following:
                     try:
                         inputs.diagnose_files(in_engine)
                     except RelixError as diagnosis:
-                        following = attempt.next_after(Reason.CALENDAR_MONTHS, self._durations_in(diagnosis))
+                        following = attempt.next_after(Reason.CALENDAR_MONTHS, diagnosis, self._durations_in(diagnosis))
                         if delivered or not following:
                             raise
                 attempt = following
@@ -252,7 +254,8 @@ class Run:
     def _execute(
         self, tree: Rel, attempt: Attempt, context: LocalContext, inputs: Inputs, cleanup: ExitStack
     ) -> Generator[Batch, None, None]:
-        request, catalog, workspace = self._request, self._sources.catalog, context.workspace
+        request, workspace = self._request, context.workspace
+        catalog = LimitedCatalog(self._sources.catalog, attempt.limits)
         if has_diff(tree):
             from relix.execution.checksums import ChecksumSearch
 
@@ -312,10 +315,16 @@ class Run:
             for batch in _at_least_one(reader, builder.heading, list(map(type_of, values)), empty):
                 yield replace(batch, own_types=own_types)
 
-    def _reason_to_retry(self, failure: BaseException, in_engine: bool, inputs: Inputs) -> Reason | None:
+    def _reason_to_retry(
+        self, failure: BaseException, in_engine: bool, inputs: Inputs, context: LocalContext
+    ) -> Reason | None:
         if self._durations_in(failure):
             return Reason.CALENDAR_MONTHS
+        if isinstance(failure, QueryRefused):
+            return Reason.QUERY_REFUSED
         if isinstance(failure, LimitExceeded):
+            if in_engine and context.measured and context.has_unmeasured_lateral:
+                return Reason.UNMEASURED_LATERAL
             return Reason.LIMIT_EXCEEDED
         if self._wide_columns():
             from relix_federation.decoding.scalars import reports_too_wide

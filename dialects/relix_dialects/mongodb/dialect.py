@@ -6,7 +6,7 @@ is renamed before a filter, so indexes serve it, and the connector can tell whic
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -14,6 +14,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translations
 from relix_dialects.expansion import MOST_GROWTH
+from relix_dialects.limits import Limits, Measure
 from relix_dialects.mongodb import nested
 from relix_dialects.mongodb.expressions import (
     Condition,
@@ -26,7 +27,7 @@ from relix_dialects.mongodb.expressions import (
 )
 from relix_dialects.mongodb.fields import FAILS, WORKING, Field
 from relix_dialects.mongodb.grouping import group
-from relix_dialects.mongodb.notation import Json, call_text
+from relix_dialects.mongodb.notation import Json, call_text, text_bytes
 from relix_dialects.mongodb.scalars import SCALARS
 from relix_dialects.mongodb.sorting import SortKey, prefilter_top_n, sort
 from relix_dialects.operations import Op
@@ -34,7 +35,6 @@ from relix_dialects.portable import Expr, constant_of, operation, stored_column,
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType
 
-_MOST_STAGES = 500  # well within the server's own limit
 _MOST_INLINED = 2000
 _AGGREGATES = (exp.Count, exp.Sum, exp.Min, exp.Max)
 
@@ -53,6 +53,8 @@ class Pipeline:
 class MongoDialect(Dialect):
     name: ClassVar[str] = "MongoDB"
     translations: ClassVar[Translations] = SCALARS
+    # Well within its 1,000 stages, and its 16 MB for a command, whose BSON is longer than its text.
+    limits: ClassVar[Limits] = {Measure.STAGES: 500, Measure.BYTES: 6_000_000}
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         return _physical_type(column.type, label)
@@ -65,6 +67,19 @@ class MongoDialect(Dialect):
         pipeline = self._pipeline(root, memo)
         results = {f"c{i}": _result(pipeline.results[each.alias]) for i, each in enumerate(root.expressions)}
         return [*pipeline.stages, {"$project": {"_id": 0, **results}}]
+
+    def measurer(self) -> Callable[[list[Json]], Mapping[Measure, int]]:
+        lengths: dict[int, tuple[int, Json]] = {}  # with the stage, so that the id stays its own
+
+        def measure(stages: list[Json]) -> dict[Measure, int]:
+            lengths.update({id(each): (text_bytes(each), each) for each in stages if id(each) not in lengths})
+            return {
+                Measure.STAGES: len(stages),
+                Measure.SORTS: sum("$sort" in each or "$group" in each for each in stages),
+                Measure.BYTES: sum(lengths[id(each)][0] for each in stages),
+            }
+
+        return measure
 
     def text(self, query: Expr, memo: Memo) -> str:
         return call_text(self._pipeline(query, memo).collection, self.translate(query, memo))
@@ -114,8 +129,6 @@ class MongoDialect(Dialect):
             stages.append({"$skip": offset})
         if count is not None:
             stages.append({"$limit": count} if count else {"$match": {"$expr": False}})  # $limit refuses 0
-        if len(stages) > _MOST_STAGES:
-            raise Declined("the pipeline is too long for MongoDB")
         if taken and any("$set" in stage for stage in stages):
             raise Declined("a field has a name that the pipeline needs for its own")
         results = {each.alias: self._translate_scalar(each.this, terms) for each in select.expressions}

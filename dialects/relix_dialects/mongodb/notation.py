@@ -34,6 +34,10 @@ def split_call(text: str) -> tuple[str, str]:
     return parts[1] or json.loads(parts[2]), parts[3]
 
 
+def text_bytes(value: Json) -> int:
+    return len(_dumps(value).encode(errors="replace"))
+
+
 def _dumps(value: Json) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 

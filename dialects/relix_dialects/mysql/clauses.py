@@ -33,8 +33,6 @@ from relix_dialects.types import Plain
 SORTED_CHARACTERS = 4000
 NO_LIMIT = 2**64 - 1
 _NEED_ORDER = (Op.RANK, Op.DENSE_RANK, Op.NTILE, Op.LAG, Op.LEAD)  # in MariaDB
-_MOST_TABLES = 61
-_MOST_CTES = 8  # each is a few levels deep, and the server nests 63 at most
 
 # On a sort key that tests a NOT NULL column for NULL, which only an outer join can make it.
 _ONLY_FOR_PADDING = MetaKey[bool]("only_for_padding")
@@ -44,8 +42,6 @@ _KEYS = MetaKey[list[Expr]]("keys")
 
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     joins = parts.get("joins") or []
-    if len(joins) >= _MOST_TABLES:
-        raise Declined(f"MySQL joins {_MOST_TABLES} tables at most")
     clauses = [part for part in node.iter_expressions() if not isinstance(part, exp.From | exp.With)]
     nodes = list(walk_scope(clauses))
     _require_lazy_failures(node)
@@ -141,12 +137,6 @@ def _with_nullable_results(query: Expr) -> Expr:
     return type(query)(**query.args | {"this": _with_nullable_results(query.this)})
 
 
-def _with(node: Expr, parts: dict[str, Any]) -> Expr:
-    if len(node.expressions) > _MOST_CTES:
-        raise Declined("the query is nested too deeply for MySQL")
-    return copy_node(node, parts)
-
-
 def _is_text(key: Expr) -> bool:
     return type_of(key) in (Plain.STRING, Plain.BINARY) or isinstance(type_of(key), Json)
 
@@ -222,7 +212,6 @@ CLAUSES: Translations = {
     exp.Select: _select,
     exp.Where: lambda node, parts: exp.Where(this=_filter(parts["this"])),
     exp.Join: _join,
-    exp.With: _with,
     exp.Lateral: copy_node,
     **dict.fromkeys((exp.Intersect, exp.Except), _set_operation),
     exp.Group: _group,

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations
 from relix_dialects.inlining import INLINING
+from relix_dialects.limits import Limits, Measure
 from relix_dialects.mysql.casts_and_constants import constant, failure
 from relix_dialects.mysql.checksums import CHECKSUMS
 from relix_dialects.mysql.clauses import CLAUSES, NO_LIMIT, may_be_long
@@ -45,6 +46,14 @@ class MySql(SqlDialect):
         exp.Column: translate_column,
         exp.Literal: lambda node, parts: constant(constant_of(node)),
         Op.FAIL: lambda node, parts: failure(type_of(node), parts["expressions"]),
+    }
+    limits: ClassVar[Limits] = {
+        Measure.COLUMNS: 4096,
+        Measure.TABLES: 61,
+        Measure.NESTING: 63,
+        Measure.CTES: 8,  # MariaDB takes 64, but both servers parse one anew for each of its readers
+        Measure.WINDOWS: 127,
+        Measure.DEPTH: 400,  # within MariaDB's default thread_stack
     }
 
     def __init__(self, server: str) -> None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Translations
+from relix_dialects.dialect import Declined, Dialect, Translations
 from relix_dialects.inlining import INLINING
+from relix_dialects.limits import Limits, Measure
+from relix_dialects.operations import Op
+from relix_dialects.portable import TEXTS, Expr, constant_of, is_literal, operation
 from relix_dialects.postgres.casts_and_constants import CASTS_AND_CONSTANTS
 from relix_dialects.postgres.checksums import CHECKSUMS
 from relix_dialects.postgres.clauses import CLAUSES
@@ -38,6 +41,16 @@ class Postgres(SqlDialect):
         **JSON_PATHS,
         exp.Column: translate_column,
     }
+    limits: ClassVar[Limits] = {
+        Measure.COLUMNS: 1664,
+        Measure.ARGUMENTS: 100,
+        # These two are well within the default max_stack_depth.
+        Measure.DEPTH: 1000,
+        Measure.BRANCHES: 1000,
+    }
+
+    def for_server(self, server: str) -> Dialect:
+        return _InOtherEncoding() if server == NOT_UTF8 else self
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if isinstance(column.type, ListOf | StructOf | MapOf):
@@ -55,6 +68,17 @@ class Postgres(SqlDialect):
         if column.native not in ("json", "jsonb") or column.collation == NOT_UTF8:
             return None
         return Json(is_binary=column.native == "jsonb", has_equality=column.native == "jsonb")
+
+
+class _InOtherEncoding(Postgres):
+    """The database's encoding may lack a character, and gives the others different bytes. ASCII is the same in all."""
+
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        constants = [constant_of(node)] if is_literal(node) else TEXTS.get(node) or ()
+        has_others = any(isinstance(each, str) and not each.isascii() for each in constants)
+        if has_others or operation(node) in (Op.TRIM, Op.LTRIM, Op.RTRIM):
+            raise Declined("the database is not in UTF-8, so it is sent only ASCII text")
+        return super().translate_node(node, parts)
 
 
 def _nested(type_: ValueType) -> ValueType:

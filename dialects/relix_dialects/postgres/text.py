@@ -25,7 +25,6 @@ from relix_dialects.sql import cast, copy_infix, function, infix, like_escaped, 
 from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain
 
-_MOST_ARGUMENTS = 100
 _INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
 
 # On a text that is known to sort by code point.
@@ -91,12 +90,6 @@ def _split_part(node: Expr, parts: dict[str, Any]) -> Expr:
     return function("SPLIT_PART", text, between, as_integer(position))
 
 
-def _concatenate(node: Expr, parts: dict[str, Any]) -> Expr:
-    if len(node.expressions) > _MOST_ARGUMENTS:
-        raise Declined(f"Postgres takes {_MOST_ARGUMENTS} arguments at most")
-    return function("CONCAT_WS", *parts["expressions"])
-
-
 def _matches(node: Expr, parts: dict[str, Any]) -> Expr:
     regex = for_automaton(node.expressions[1], lambda code: f"\\u{code:04X}" if code < 1 << 16 else f"\\U{code:08X}")
     # In brackets, as `~` binds as tightly as `||`.
@@ -153,7 +146,7 @@ TEXT: Translations = {
     Op.LIKE_ESCAPED: like_escaped,
     Op.MATCHES: _matches,
     Op.DISPLAY: _display,
-    Op.CONCAT_WITH: _concatenate,
+    Op.CONCAT_WITH: named("CONCAT_WS"),
     **dict.fromkeys((Op.LPAD, Op.RPAD), _pad),
     Op.REPEAT: _with_integer_counts("REPEAT"),
     Op.REVERSE: named("REVERSE"),

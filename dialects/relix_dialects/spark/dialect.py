@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translations
 from relix_dialects.inlining import INLINING
+from relix_dialects.limits import Limits, Measure
 from relix_dialects.portable import Expr, is_typed, type_of
 from relix_dialects.spark.aggregates import AGGREGATES, wide_sum
 from relix_dialects.spark.casts_and_constants import CASTS_AND_CONSTANTS
@@ -63,6 +64,8 @@ class Spark(SqlDialect):
         **CLAUSES,
         exp.Column: translate_column,
     }
+    # Within a JVM's default stack, and Spark Connect's default of 128 MB for a message.
+    limits: ClassVar[Limits] = {Measure.DEPTH: 200, Measure.BYTES: 100_000_000}
 
     def fence(self, select: exp.Select) -> None:
         pin_results(select)

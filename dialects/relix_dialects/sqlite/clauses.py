@@ -15,12 +15,8 @@ from relix_dialects.sqlite import invalid_values
 from relix_dialects.sqlite.columns import as_filter, check_arguments, check_operand
 from relix_dialects.types import Exact
 
-_MOST_TABLES = 64
-
 
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
-    if len(parts.get("joins") or ()) >= _MOST_TABLES:
-        raise Declined(f"SQLite joins {_MOST_TABLES} tables at most")
     add_checks(parts, invalid_values.build_checks(node))
     if FENCE.get(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))

@@ -9,6 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.expansion import limit_cte_copies
 from relix_dialects.inlining import INLINING
+from relix_dialects.limits import Limits, Measure
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey
 from relix_dialects.sql import STANDARD, SqlDialect, number
@@ -38,6 +39,15 @@ class Sqlite(SqlDialect):
         **CLAUSES,
         exp.With: limit_cte_copies,
         exp.Column: columns.translate_column,
+    }
+    limits: ClassVar[Limits] = {
+        Measure.COLUMNS: 2000,
+        Measure.TABLES: 64,
+        Measure.BRANCHES: 500,
+        Measure.DEPTH: 1000,
+        Measure.ARGUMENTS: 127,
+        Measure.COALESCED: 127,
+        Measure.PATTERN_BYTES: 50_000,
     }
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:

@@ -12,6 +12,7 @@ from sqlalchemy.types import TypeEngine
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.alchemy.urls import engine_for
+from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError
 
 
@@ -55,6 +56,10 @@ class ConnectionAdapter:
     def end(self) -> None:
         """Leaves the connection as it was found."""
         self.connection.rollback()
+
+    def read(self, query: str, types: Sequence[ValueType]) -> Batches | None:
+        """A query's batches, if the adapter has a better way to read them than through SQLAlchemy."""
+        return None
 
     def check(self) -> None:
         """Raises if the result cannot be trusted. Called after its last row."""

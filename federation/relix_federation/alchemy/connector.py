@@ -57,6 +57,9 @@ class AlchemyConnector:
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, options = to_arrow_schema(types), {"stream_results": True, "no_parameters": True}
         with self._borrow() as adapter:
+            if (batches := adapter.read(native, types)) is not None:
+                yield from batches
+                return
             result = adapter.connection.exec_driver_sql(native, execution_options={**options, "yield_per": _BATCH_ROWS})
             with closing(result):
                 names, rows = list(result.keys()), result.fetchmany(_BATCH_ROWS)

@@ -72,11 +72,10 @@ def engine_for(url: URL, **options: Any) -> Engine:
     raise SourceError(problem)
 
 
-def secrets_in(url: URL) -> list[str]:
-    parameters = parameters_of(url)
-    return [url.password or "", *secret_values(parameters)]
-
-
 def parameters_of(url: URL) -> list[tuple[str, str]]:
-    """A URL's parameters, with a pair for each time that one is given. `normalized_query` fails in SQLAlchemy 2.0.0."""
-    return [(key, value) for key, each in url.query.items() for value in ([each] if isinstance(each, str) else each)]
+    """`URL.normalized_query` fails in early releases of SQLAlchemy 2.0."""
+    return [(key, each) for key, given in url.query.items() for each in ([given] if isinstance(given, str) else given)]
+
+
+def secrets_in(url: URL) -> list[str]:
+    return [url.password or "", *secret_values(parameters_of(url))]

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from relix.algebra.symbols import Connection, ConnectionTable, FileTable, Table
 from relix.errors import AnalysisError, EnvironmentFault, QueryExecutionError, RelixError
 from relix.execution.catalog.placeholders import Placeholders
-from relix_federation.core.errors import SourceError, UnknownTable, Unreachable
+from relix.execution.server_limits import QueryRefused
+from relix_federation.core.errors import ServerLimit, SourceError, UnknownTable, Unreachable
 
 
 class SourceUnavailable(AnalysisError, QueryExecutionError):
@@ -47,6 +48,9 @@ class SourceErrors:
         if isinstance(error, Unreachable):
             kind = _Unreachable if kind is SourceUnavailable else EnvironmentFault
         failure, cause = kind(f"{name}: {self._placeholders.hide(str(error), texts)}"), error.__cause__
+        if isinstance(error, ServerLimit) and isinstance(source, Connection) and kind is QueryExecutionError:
+            failure = QueryRefused(*failure.args)
+            failure.connection, failure.limits = source.name, error.limits
         failure.__cause__ = cause if self._placeholders.hide(str(cause), texts) == str(cause) else None
         # The source's own error stays behind ours as its context, so it may not hold the values either.
         error.args, error.__cause__, error.__context__ = failure.args, failure.__cause__, None

@@ -87,6 +87,8 @@ class LocalContext(Context):
         self.metering = Metering(workspace, meter)
         self._checks_sizes = engine.budgets.max_value_bytes is not None
         self._dialect = SizeChecking(self.metering.reserve) if self._checks_sizes else DUCKDB
+        # Whether every LATERAL runs its body once for each row; and whether a body's digits were asked for in vain.
+        self.laterals_per_row = self.has_unmeasured_lateral = False
         # The operator being lowered.
         self.operator = ""
         # How many statements have run. What was lowered while none did follows from types alone.
@@ -247,11 +249,14 @@ class LocalContext(Context):
         if closed is None or facts(closed).volatile:
             return None
         tables = {node.table for node in _parts(closed) if type(node) is exp.Column}
+        is_in_body = self.outer_row is not None
         if len(tables) > 1:
+            self.has_unmeasured_lateral |= is_in_body
             return None
         if tables and not self.staged:
             raise NeedsStage
         if any(self.aliased[alias].correlated for alias in tables):
+            self.has_unmeasured_lateral = True
             return None
         source = self.aliased[tables.pop()] if tables else SelectBuilder(Heading(), ())
         # Guards are not in force here, so a value that fails counts as none.

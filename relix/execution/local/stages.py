@@ -243,7 +243,8 @@ class Stages:
         if isinstance(node, InEngine):
             result = OPERATORS[type(node)](LocalHost(self, context, plan_node), plan_node)
             return result if demand.ordered else result.unordered()
-        if runs_per_row(plan_node) and not self._is_correlated(plan_node):
+        is_per_row = isinstance(node, Lateral) and (context.laterals_per_row or runs_per_row(plan_node))
+        if is_per_row and not self._is_correlated(plan_node):
             return lateral_per_row(self, LocalHost(self, context, plan_node), context, plan_node, inputs[0])
         budgets = context.engine.budgets
         counted = [index for index in budgets.materialized_inputs(node) if not inputs[index].correlated]

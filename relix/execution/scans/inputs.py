@@ -30,6 +30,7 @@ from relix.execution.scans.file_pruning import prune_files
 from relix.execution.scans.read_ahead import ReadAhead
 from relix.execution.scans.read_snapshots import ReadSnapshots
 from relix.execution.scans.scan_profile import finished_scans, names_read_by, start_profiling
+from relix.execution.server_limits import QueryRefused
 from relix.lowering.context import Context
 from relix.lowering.relations.tables import local_table
 from relix.lowering.representation import contains, default_physical_type
@@ -100,6 +101,7 @@ class Inputs:
         self._target = target
         self._started: dict[PushedScan, ReadAhead] = {}
         self._fetched: dict[PushedScan, LocalTable] = {}
+        self._refused: dict[tuple[Connection, str], QueryRefused] = {}  # by native query, which is not sent again
         self._streams: list[tuple[PushedScan, SourceStream]] = []
         self.files: list[tuple[FileTable, FileSource]] = []
         # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
@@ -172,11 +174,14 @@ class Inputs:
     def start(self, scan: PushedScan) -> None:
         """Sends a query now, whose rows will be stored later."""
         is_new = scan not in self._fetched and scan not in self._started
+        is_new &= (scan.connection, scan.native) not in self._refused
         if is_new and _may_change_threads(scan) and self._sources.catalog.forced("concurrency") is not False:
             with self._sources.errors.attribute(scan.connection):
                 self._started[scan] = ReadAhead(self._send(scan), _WAITING_TO_BE_STORED)
 
     def open(self, scan: PushedScan) -> SourceStream:
+        if refusal := self._refused.get((scan.connection, scan.native)):
+            raise refusal
         try:
             stream = SourceStream(
                 self._started.pop(scan) if scan in self._started else self._batches(scan),
@@ -336,7 +341,10 @@ class Inputs:
         return None
 
     def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
-        return self._sources.errors.translate(scan.connection, error, error_class_for(error), scan.tables)
+        failure = self._sources.errors.translate(scan.connection, error, error_class_for(error), scan.tables)
+        if isinstance(failure, QueryRefused):
+            self._refused[scan.connection, scan.native] = failure
+        return failure
 
     def late_stored_types(self) -> dict[Table, Sequence[StoredType | None]]:
         """The stored types of the sources whose files could not be looked at before they were pruned."""

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from relix.algebra.symbols import ConnectionTable, Statistics, Table
 from relix_dialects.dialect import Dialect
+from relix_dialects.limits import Limits
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import ValueType
 
@@ -26,6 +27,7 @@ class RemoteTable:
     round_trip: float | None = None  # in seconds, if it is known
     indexed: frozenset[str] = frozenset()  # as `StoredTable` has it
     is_sandboxed: bool = False  # it is then not asked to build texts or arrays, whose size only the engine can bound
+    lowered_limits: Limits = field(default_factory=dict)  # since the server refused a query of this run
 
 
 class PlannerCatalog(Protocol):

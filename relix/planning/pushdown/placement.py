@@ -58,6 +58,7 @@ from relix.syntax.render.renderer import render
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined, Dialect, Memo
 from relix_dialects.duckdb.sizes import UNBOUNDED_IN_SOURCES
+from relix_dialects.limits import Limits, find_excess
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import Json
@@ -74,7 +75,20 @@ class Target:
     connection: Connection
     dialect: Dialect
     context: Context
+    lowered_limits: Limits
     memo: Memo = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._measure = self.dialect.measurer()
+
+    def check(self, statement: Expr) -> None:
+        """Declines a statement that the source cannot compute exactly, or that is too large for it."""
+        translated, limits = self.dialect.translate(statement, self.memo), self.dialect.limits
+        size = self._measure(translated) if limits or self.lowered_limits else {}
+        if excess := find_excess(size, limits):
+            raise Declined(f"{self.dialect.name} is sent at most {limits[excess]:,} {excess.value}")
+        if find_excess(size, self.lowered_limits):
+            raise Declined("the server has refused a query as beyond its limits")
 
 
 @dataclass
@@ -241,7 +255,9 @@ class Placement:
         if remote.is_sandboxed:
             dialect = dialect.without(UNBOUNDED_IN_SOURCES, "a sandbox checks the size of the values that it builds")
         context = DuckDbSourceContext(self._now, self._measured) if dialect.is_duckdb else Context(self._now)
-        target = self._targets.setdefault(table.connection, Target(table.connection, dialect, context))
+        target = self._targets.setdefault(
+            table.connection, Target(table.connection, dialect, context, remote.lowered_limits)
+        )
         remote = self._with_json_types(plan_node, remote, dialect)
         heading = _DOCUMENTS if plan_node.heading.open else plan_node.heading
         if demand.ordered and remote.in_order:
@@ -253,9 +269,11 @@ class Placement:
                 values=tuple(v if i in demand.needed else sql.null() for i, v in enumerate(builder.values))
             )
         try:
-            self._accept(plan_node, target, builder)
+            # No limit is checked, since nothing smaller can be sent.
+            target.dialect.translate(build_statement(target.context, builder, self._positions(plan_node)), target.memo)
         except Declined as reason:
             raise QueryExecutionError(f"{table.name} cannot be read: {reason}") from None
+        self._accepted[plan_node] = _Accepted(target, builder)
 
     def _offer(self, plan_node: PlanNode) -> tuple[PlanNode, str | None]:
         """Gives the plan node, or what is left of it once a part is pushed; and the reason, if that runs here."""
@@ -322,7 +340,7 @@ class Placement:
                 return _APART
         try:
             builder = self._lower_lateral(lateral, target.context)
-            target.dialect.translate(build_statement(target.context, builder, self._positions(lateral)), target.memo)
+            target.check(build_statement(target.context, builder, self._positions(lateral)))
         except Declined as declined:
             return str(declined)
         if not is_faster_in_source(lateral, self._choices):
@@ -371,7 +389,7 @@ class Placement:
         if not isinstance(plan_node.node, Name | TableCall | Rename) or [
             self._demands[each].readers for each in plan_node.inputs
         ] != [1]:
-            target.dialect.translate(build_statement(target.context, builder, self._positions(plan_node)), target.memo)
+            target.check(build_statement(target.context, builder, self._positions(plan_node)))
         self._accepted[plan_node] = _Accepted(target, builder)
 
     def _insert_below(self, plan_node: PlanNode, node: Rel, heading: Heading, needed: Set[int]) -> PlanNode:
@@ -446,7 +464,7 @@ class Placement:
         for conjunct in conjuncts(node.where) if self._choices.allows("document_indexes", node) else ():
             with suppress(Declined):
                 test = lower_index_filter(target.context, conjunct, source.heading, builder.values[0], indexed)
-                target.dialect.translate(build_statement(target.context, builder.but(where=(test,)), [0]), target.memo)
+                target.check(build_statement(target.context, builder.but(where=(test,)), [0]))
                 found[conjunct] = test
         return found
 
@@ -490,8 +508,7 @@ class Placement:
             for key_filter in choice:
                 with suppress(Declined):
                     filtered = rows.add_filter(target.context, builder, partial(lower, key_filter))
-                    statement = build_statement(target.context, filtered, self._positions(plan_node))
-                    target.dialect.translate(statement, target.memo)
+                    target.check(build_statement(target.context, filtered, self._positions(plan_node)))
                     builder = filtered
                     used.append(key_filter)
                     break

@@ -179,7 +179,7 @@ class SparkPlacement(Placement):
 
         base = read(loop.inputs[0])
         builder = base if isinstance(loop.node, Closure) else lower_round(target.context, loop, self._demands, read)
-        target.dialect.translate(build_statement(target.context, builder), target.memo)
+        target.check(build_statement(target.context, builder))
 
 
 def _can_be_sent(plan_node: PlanNode) -> bool:

@@ -115,10 +115,10 @@ def _started(postgres, folder, password, settings):
 
 
 @contextmanager
-def fresh_database(url):
+def fresh_database(url, options=""):
     """The URL of a new, empty database on that server, dropped after the block."""
     name = f"relix_{secrets.token_hex(6)}"
-    _administer(url, "CREATE DATABASE {}", name)
+    _administer(url, f"CREATE DATABASE {{}} {options}", name)
     try:
         yield urlsplit(url)._replace(path=f"/{name}").geturl()
     finally:

@@ -17,7 +17,7 @@ from bson.errors import BSONError
 from pymongo import MongoClient
 from pymongo.client_session import ClientSession
 from pymongo.database import Database
-from pymongo.errors import OperationFailure, PyMongoError, ServerSelectionTimeoutError
+from pymongo.errors import DocumentTooLarge, OperationFailure, PyMongoError, ServerSelectionTimeoutError
 
 from relix_dialects.failures import message_in
 from relix_dialects.mongodb.fields import name_in
@@ -32,7 +32,7 @@ from relix_federation.backends.mongodb.writer import BY_CODE_POINT, MongoWriter,
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.connector import Batches
-from relix_federation.core.errors import SourceError, TooWide, Unreachable
+from relix_federation.core.errors import ServerLimit, SourceError, TooWide, Unreachable
 from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop
 from relix_federation.core.transactions import Snapshot, Transaction
@@ -42,6 +42,8 @@ _OPTIONS = ("uri", "url", "database")
 _DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "appName": "relix"}
 _BATCH_ROWS = 16_384  # the server also ends a batch at 16 MB
 _SNAPSHOTS_SINCE, _SNAPSHOT_TOO_OLD = 13, 239  # the wire version of 5.0, and an error's code
+# Of nesting, of memory, of a document's size, of a regular expression's size and work, and of a pipeline's length.
+_LIMITS = (15, 146, 292, 10334, 51091, 51156, 5491300, 7749501)
 _SNAPSHOT_ADVICE = (
     'raise its minSnapshotHistoryWindowInSeconds, or open the session with techniques={"snapshot": False}'
 )
@@ -231,7 +233,10 @@ def _translate_errors() -> Iterator[None]:
         if error.code == _SNAPSHOT_TOO_OLD:
             message = f"the scans took longer than the server keeps a snapshot: {_SNAPSHOT_ADVICE}"
         stopped = message_in(message)
-        raise (TooWide(stopped) if stopped else SourceError(message)) from error
+        kind = ServerLimit if error.code in _LIMITS else SourceError
+        raise (TooWide(stopped) if stopped else kind(message)) from error
+    except DocumentTooLarge as error:
+        raise ServerLimit(str(error)) from error
     except (PyMongoError, BSONError) as error:
         message = _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))
         if isinstance(error, ServerSelectionTimeoutError):

@@ -8,12 +8,14 @@ from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
+import pyarrow as pa
 from sqlalchemy import URL, Connection, CursorResult, Engine, event, text
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import TypeEngine
 
 from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.generic import OPAQUE, SINGLE
+from relix_dialects.limits import BARE_SCANS, Measure
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
 from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
 from relix_dialects.stored import StoredTable
@@ -21,8 +23,11 @@ from relix_dialects.types import INT64, Exact, Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import engine_for
 from relix_federation.backends.mysql.load_data import LOCAL_FILES
+from relix_federation.backends.mysql.text_protocol import TextResult
 from relix_federation.backends.mysql.tls import split_tls
-from relix_federation.core.errors import SourceError, TooWide, Unreachable
+from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.connector import Batches
+from relix_federation.core.errors import ServerLimit, SourceError, TooWide, Unreachable
 from relix_federation.core.registry import sql_backend
 
 _SETTINGS: dict[str, object] = {
@@ -48,7 +53,11 @@ _HARMLESS_WARNINGS = (
     *(1739, 3170),  # an index was not used
 )
 _REGEX_LIMITS = (1139, 3698, 3699)  # MariaDB's warning, and MySQL's errors
-_OUT_OF_RANGE, _OUT_OF_SORT_MEMORY = 1690, 1038
+_OUT_OF_RANGE, _OUT_OF_SORT_MEMORY, _PAST_THE_PACKET, _SYNTAX = 1690, 1038, 1301, 1064
+_QUERY_LIMITS = (
+    *(1116, 1117, 1118),  # tables, columns, a row's size
+    *(1119, 1436, 1473, 3170),  # thread_stack, nesting, parser_max_mem_size
+)
 # The server cuts the text that it quotes at 128 bytes.
 _QUOTED_ERROR = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL)
 _REFLECTED_TYPES: dict[str, tuple[ValueType, str]] = {
@@ -129,7 +138,8 @@ class MySqlAdapter(ConnectionAdapter):
         settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _MYSQL_SETTINGS
         names = [*settings, "character_set_client", "character_set_connection", "character_set_results"]
         asked = ", ".join(f"@@session.{name}" for name in names)
-        self._id, *values = self.connection.execute(text(f"SELECT CONNECTION_ID(), {asked}")).one()
+        found = self.connection.execute(text(f"SELECT CONNECTION_ID(), @@max_allowed_packet, {asked}"))
+        self._id, self._longest_packet, *values = found.one()
         if set(values[len(settings) :]) != {"utf8mb4"}:
             raise SourceError("the connection's character set must be utf8mb4, or some text would be lost")
         self._before = dict(zip(settings, values, strict=False))
@@ -150,13 +160,43 @@ class MySqlAdapter(ConnectionAdapter):
         """The server gives NULL or cuts a value where others would fail, and only warns."""
         for level, code, message in self._warnings():
             if level != "Note" and code not in _HARMLESS_WARNINGS:
-                failure = TooWide if code in _REGEX_LIMITS else SourceError
-                raise failure(f"the server warns that the result may be wrong: {message}")
+                text = f"the server warns that the result may be wrong: {message}"
+                if code == _PAST_THE_PACKET:
+                    raise ServerLimit(text, BARE_SCANS)
+                raise (TooWide if code in _REGEX_LIMITS else SourceError)(text)
+
+    def read(self, query: str, types: Sequence[ValueType]) -> Batches | None:
+        """PyMySQL's own cursor is slow, and cannot be closed once its connection is lost."""
+        self._check_length(query)
+        return self._read_text_protocol(query, types) if self.connection.dialect.driver == "pymysql" else None
+
+    def _read_text_protocol(self, query: str, types: Sequence[ValueType]) -> Batches:
+        schema, result = to_arrow_schema(types), TextResult(self._driver, query)
+        try:
+            while not result.has_ended:
+                columns = result.read(types)
+                if result.has_ended:
+                    self.check()  # the last rows are held back until the result is known to be sound
+                if columns:
+                    yield pa.RecordBatch.from_arrays(columns, schema=schema)
+        finally:
+            if not result.has_ended:
+                self.is_reusable = False
+                self.cancel()
+                result.drain()
+
+    def _check_length(self, query: str) -> None:
+        """The server hangs up on a longer query, which would also end a snapshot or a transaction."""
+        if len(query.encode()) + 1 >= self._longest_packet:
+            message = f"the query is longer than the server's max_allowed_packet of {self._longest_packet:,} bytes"
+            raise ServerLimit(message, {Measure.BYTES: self._longest_packet // 2})
 
     def translate_error(self, error: BaseException) -> SourceError:
         code, *details = error.args or (None,)
         if code == _OUT_OF_SORT_MEMORY:
-            return TooWide("the server has too little memory to sort by these texts")
+            return ServerLimit("the server has too little memory to sort these rows", {Measure.SORTS: 0})
+        if code in _QUERY_LIMITS or (code == _SYNTAX and details[0].startswith("memory exhausted")):
+            return ServerLimit(details[0])
         if code in _REGEX_LIMITS:
             return TooWide(f"the server gave up on a regular expression: {details[0]}")
         if code == _OUT_OF_RANGE:

@@ -10,15 +10,16 @@ from sqlalchemy import URL, Engine
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import TypeEngine
 
-from relix_dialects.failures import BEYOND_THE_SERVER, message_in
+from relix_dialects.failures import message_in
 from relix_dialects.generic import AS_TEXT, COMPARABLE
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import engine_for
+from relix_federation.backends.postgres.errors import kind_of_failure
 from relix_federation.backends.postgres.pool import CONFIGURE
 from relix_federation.backends.postgres.snapshots import PATIENT, lock_statement
-from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.errors import SourceError
 
 _REFLECTED_TYPES: dict[str, tuple[ValueType, str]] = {
     "TEXT": (Plain.STRING, COMPARABLE),
@@ -83,8 +84,7 @@ class PostgresAdapter(ConnectionAdapter):
 
     def translate_error(self, error: BaseException) -> SourceError:
         message = str(error).partition("\nLINE ")[0]
-        message = message_in(message) or message
-        return (TooWide if message.startswith(BEYOND_THE_SERVER) else SourceError)(message)
+        return kind_of_failure(error, message)(message_in(message) or message)
 
     def cancel(self) -> None:
         with suppress(Exception):  # not every driver can, and a lost server has nothing to stop

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 from relix_dialects.postgres.columns import value_type
@@ -123,9 +124,15 @@ def _describe(fetch: Fetch, table: dict[str, Any]) -> StoredTable:
     keys = (tuple(columns[number].name for number in json.loads(table["key"])),) if table["key"] else ()
     path = (table["name"],) if table["bare"] else (table["schema"], table["name"])
     indexed = frozenset(columns[number].name for number in json.loads(table["indexed"] or "[]") if number in columns)
+    stored = tuple(columns.values())
     return StoredTable(
-        path, tuple(columns.values()), keys, row_count, indexed=indexed, is_lockable=table["is_lockable"]
+        path, stored, keys, row_count, server=server_name(stored), indexed=indexed, is_lockable=table["is_lockable"]
     )
+
+
+def server_name(columns: Iterable[StoredColumn]) -> str:
+    """The kind of database that these columns are in, for `Dialect.for_server`."""
+    return NOT_UTF8 if any(each.collation == NOT_UTF8 for each in columns) else ""
 
 
 def _find(fetch: Fetch, name: str) -> dict[str, Any]:

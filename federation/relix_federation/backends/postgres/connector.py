@@ -11,11 +11,12 @@ from typing import Any
 
 import psycopg
 
-from relix_dialects.failures import BEYOND_THE_SERVER, message_in
+from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.backends.postgres import catalog, psycopg_reader, to_arrow
 from relix_federation.backends.postgres.address import address_of
+from relix_federation.backends.postgres.errors import kind_of_failure
 from relix_federation.backends.postgres.pool import CONFIGURE, DRIVER_ERRORS, IdleConnections, Pool, Reader
 from relix_federation.backends.postgres.psycopg_reader import PipelinedReader, TransactionReader
 from relix_federation.backends.postgres.raw_sql import describe_query
@@ -23,7 +24,7 @@ from relix_federation.backends.postgres.snapshots import ExportedSnapshot
 from relix_federation.backends.postgres.transaction import SplitSnapshot
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
-from relix_federation.core.errors import SourceError, TooWide, Unreachable
+from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.secrecy import redact
 from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop, run_detached
@@ -179,8 +180,7 @@ class PostgresConnector:
         not even its context.
         """
         message = _PREAMBLE.sub("", _ECHO.sub("", str(error)))
-        kind: type[SourceError] = Unreachable if _NOT_CONNECTED.search(str(error)) else SourceError
-        kind = TooWide if (message_in(message) or "").startswith(BEYOND_THE_SERVER) else kind
+        kind = Unreachable if _NOT_CONNECTED.search(str(error)) else kind_of_failure(error, message)
         failure = kind(redact(message_in(message) or " ".join(message.split()), self._address.secrets))
         if redact(str(error), self._address.secrets) == str(error):
             failure.__cause__ = error

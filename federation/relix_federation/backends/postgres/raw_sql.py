@@ -7,6 +7,7 @@ from typing import Any
 from relix_dialects.postgres.columns import value_type
 from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf
+from relix_federation.backends.postgres.catalog import server_name
 from relix_federation.core.raw_sql import build_stored_table, fetch_description
 
 # The server has already put its base type in place of a domain.
@@ -35,4 +36,4 @@ def describe_query(cursor: Any, query: str) -> StoredTable:
             type_, native = ListOf(type_), f"{native}[]"
         # A result does not tell its collation, so none is trusted.
         columns.append(StoredColumn(each.name, type_, native, collation="unknown" if encoding == "UTF8" else NOT_UTF8))
-    return build_stored_table(columns)
+    return build_stored_table(columns, server_name(columns))

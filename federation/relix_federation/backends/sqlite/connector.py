@@ -21,13 +21,19 @@ from relix_federation.backends.sqlite.side_effects import commit_checked, enforc
 from relix_federation.backends.sqlite.writer import SqliteWriter, begin
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
-from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.errors import ServerLimit, SourceError, TooWide
 from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop
 from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 from relix_federation.core.writing.writer import Writer
 
 _BATCH_ROWS = 16_384
+# SQLite gives these no code of their own. A build, or the caller's connection, may have lower limits than is usual.
+_LIMIT = re.compile(
+    r"too many (?:columns|terms|arguments|references|FROM clause|levels)|at most \d+ tables|parser stack overflow"
+    r"|Expression tree is too large|pattern too complex|string or blob too big|query string is too large"
+    r"|Recursion limit"
+)
 _URL = re.compile(r"(?:jdbc:sqlite:(?:file:)?|sqlite(?:\+\w+)?:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
 
 
@@ -109,7 +115,7 @@ class SqliteReader(ABC):
             return TooWide("a number passes SQLite's 64-bit integers")
         if message := message_in(text):
             return SourceError(message.replace("''", "'"))  # SQLite quotes the text that it rejects
-        return SourceError(f"{self._label}: {text}")
+        return (ServerLimit if _LIMIT.search(text) else SourceError)(f"{self._label}: {text}")
 
 
 class SqliteConnector(SqliteReader):

@@ -1,16 +1,19 @@
 """Reaching MariaDB: URLs, names, streams, connections and secrets."""
 
+import gc
 import subprocess
 import sys
 import traceback
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
 
 import relix
 from tests.reliability.servers import eventually
-from tests.support.databases import rows
+from tests.support.databases import Database, rows
 from tests.support.servers.mariadb import connect_mariadb
+from tests.support.servers.proxy import proxy_to
 
 ENDLESS = "CREATE VIEW big AS SELECT seq AS n, REPEAT('x', 200) AS filling FROM seq_1_to_100000000000"
 
@@ -126,3 +129,14 @@ def test_a_missing_driver_says_what_to_install(mariadb_db):
     """
     said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert "pip install 'relix-sql[mysql]'" in said.splitlines()[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"dialect": "generic"}], ids=["own", "generic"])
+def test_a_connection_that_is_cut_mid_read_gives_the_error_alone(maria, tmp_path, options, caplog, capfd):
+    maria.create("CREATE VIEW large AS SELECT REPEAT('x', 200) AS pad FROM seq_1_to_50000")
+    with proxy_to(maria.url) as proxy, closing(Database(proxy.url, tmp_path, **options)) as database:
+        proxy.most = 2_000_000
+        with pytest.raises(relix.QueryExecutionError, match="Lost connection"):
+            database.relation("d.large").to_arrow()
+    gc.collect()
+    assert (caplog.text, capfd.readouterr().err) == ("", "")

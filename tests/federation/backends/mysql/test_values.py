@@ -211,8 +211,9 @@ def test_a_warning_is_an_error(either):
 
 def test_a_text_too_long_for_the_server_is_not_null(either):
     holding(either, "MEDIUMTEXT", "REPEAT('x', 9000)")
+    assert either.values('π Len(Replace(v, "x", v)) (d.t)') == [9000**2]
     with pytest.raises(relix.QueryExecutionError, match="max_allowed_packet"):
-        either.rows('π Len(Replace(v, "x", v)) (d.t)')
+        either.create("CREATE VIEW w AS SELECT REPLACE(v, 'x', v) AS s FROM t").rows("d.w")
 
 
 def test_a_guard_on_an_aggregate_holds(either):

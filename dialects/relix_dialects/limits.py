@@ -1,0 +1,143 @@
+"""The limits that servers set on the size of a query, and the measuring of translated SQL against them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from relix_dialects.portable import walk_scope
+
+
+class Measure(Enum):
+    """Something of which a query may have too much. Its value ends the reason that a plan gives."""
+
+    COLUMNS = "results and sort keys in one SELECT"
+    TABLES = "tables in one join"
+    BRANCHES = "branches in one set operation"
+    NESTING = "levels of subqueries"
+    CTES = "named subqueries"
+    WINDOWS = "windows in one SELECT"
+    SORTS = "sorts or groupings"
+    STAGES = "stages in one pipeline"
+    DEPTH = "levels in one expression"
+    ARGUMENTS = "arguments to a function"
+    COALESCED = "arguments to COALESCE"
+    PATTERN_BYTES = "bytes in a pattern"
+    BYTES = "bytes in one query"
+
+
+# The most that a server takes. What is left out has no limit.
+Limits = Mapping[Measure, int]
+
+# For a server that has refused a query over a limit that we could not foresee.
+SIMPLE_QUERIES: Limits = {
+    Measure.TABLES: 1,
+    Measure.BRANCHES: 1,
+    Measure.NESTING: 4,
+    Measure.SORTS: 0,
+    Measure.DEPTH: 32,
+    Measure.BYTES: 100_000,
+}
+BARE_SCANS: Limits = {Measure.BYTES: 0}
+
+
+def find_excess(size: Mapping[Measure, int], limits: Limits) -> Measure | None:
+    return next((measure for measure, most in limits.items() if size.get(measure, 0) > most), None)
+
+
+class _Size(NamedTuple):
+    depth: int  # of an expression, down to its subqueries
+    bytes: int  # nearly those of its text
+    tables: int  # that it brings to a join around it, as servers merge a plain subquery into its reader
+    nesting: int
+    branches: int
+    most: Mapping[Measure, int]  # of the measures that only some kinds of node have
+
+
+_BYTES_PER_NODE = 4
+_NOT_MERGED = ("group", "distinct", "limit", "offset")
+
+
+class SqlMeasurer:
+    """Measures the statements of one plan. They share most of their nodes, so each node is measured once."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[int, tuple[_Size, exp.Expr]] = {}  # with the node, so that the id stays its own
+        self._ctes: dict[str, _Size] = {}
+
+    def measure(self, statement: exp.Expr) -> dict[Measure, int]:
+        for cte in statement.args["with_"].expressions if statement.args.get("with_") else ():
+            self._ctes[cte.alias] = self._size_of(cte.this)
+        size = self._size_of(statement)
+        return {**size.most, Measure.BYTES: size.bytes, Measure.NESTING: size.nesting}
+
+    def _size_of(self, root: exp.Expr) -> _Size:
+        sizes = self._sizes
+        pending: list[tuple[exp.Expr, list[exp.Expr] | None]] = [(root, None)]
+        while pending:
+            node, children = pending.pop()
+            if children is not None:
+                sizes[id(node)] = self._combine(node, [sizes[id(each)][0] for each in children]), node
+            elif id(node) not in sizes:
+                children = list(node.iter_expressions())
+                pending += [(node, children), *((each, None) for each in children)]
+        return sizes[id(root)][0]
+
+    def _combine(self, node: exp.Expr, parts: Sequence[_Size]) -> _Size:
+        text = node.args.get("this")
+        length = _BYTES_PER_NODE + (len(text.encode(errors="replace")) if isinstance(text, str) else 0)
+        depth = tables = nesting = 0
+        most: dict[Measure, int] = {}
+        for part in parts:
+            depth, length, nesting = max(depth, part.depth), length + part.bytes, max(nesting, part.nesting)
+            if part.most:
+                _raise_to(most, part.most)
+        branches = 1
+        if isinstance(node, exp.Table):
+            cte = self._ctes.get(node.name) if isinstance(text, exp.Identifier) else None
+            tables, nesting = (cte.tables, cte.nesting) if cte else (1, 0)
+        elif isinstance(node, exp.From | exp.Join | exp.Subquery | exp.Lateral):
+            tables = self._sizes[id(text)][0].tables
+        elif isinstance(node, exp.SetOperation):
+            tables, branches = max(each.tables for each in parts), sum(each.branches for each in parts)
+            _raise_to(most, {Measure.BRANCHES: branches, Measure.DEPTH: depth})
+            depth = 0
+        elif isinstance(node, exp.Select):
+            joined = sum(each.tables for each in parts)
+            _raise_to(most, {Measure.TABLES: joined, Measure.DEPTH: depth, **_measure_select(node)})
+            tables = 1 if any(map(node.args.get, _NOT_MERGED)) else max(joined, 1)
+            depth, nesting = 0, nesting + 1
+        elif isinstance(node, exp.Anonymous):
+            _raise_to(most, {Measure.ARGUMENTS: len(parts)})
+        elif isinstance(node, exp.Coalesce):
+            _raise_to(most, {Measure.COALESCED: len(parts)})
+        elif isinstance(node, exp.Like | exp.Glob):
+            _raise_to(most, {Measure.PATTERN_BYTES: self._sizes[id(node.expression)][0].bytes})
+        elif isinstance(node, exp.With):
+            _raise_to(most, {Measure.CTES: len(parts)})
+            nesting = 0  # each counts where it is read
+        elif isinstance(node, exp.Order | exp.Group | exp.Distinct | exp.Window):
+            _raise_to(most, {Measure.SORTS: 1})
+        return _Size(depth + 1, length, tables, nesting, branches, most)
+
+
+def _raise_to(most: dict[Measure, int], found: Mapping[Measure, int]) -> None:
+    for measure, count in found.items():
+        if count > most.get(measure, 0):
+            most[measure] = count
+
+
+def _measure_select(select: exp.Select) -> dict[Measure, int]:
+    """A key that is no result takes a hidden column. A window is a result, or an operand of one."""
+    results = [each.unalias() for each in select.expressions]
+    computed = walk_scope(each for each in results if type(each) is not exp.Column)
+    windows, keys = [each for each in computed if isinstance(each, exp.Window)], list[exp.Expr]()
+    for holder in (select, *windows):
+        keys += holder.args.get("partition_by") or ()
+        keys += holder.args["group"].expressions if holder.args.get("group") else ()
+        keys += (each.this for each in holder.args["order"].expressions) if holder.args.get("order") else ()
+    hidden = set(map(id, keys)) - set(map(id, results))
+    return {Measure.COLUMNS: len(results) + len(hidden), Measure.WINDOWS: len(windows)}
