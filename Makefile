@@ -6,7 +6,7 @@ QUICK := -n auto --maxprocesses 4 --no-servers -m "not (server or slow or soak)"
 # The tests start many processes, each of which would compile the code anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-servers test test-quick test-oldest test-newest spark lint bench soak
+.PHONY: demo demo-servers test test-quick test-oldest test-newest test-cluster spark lint bench soak
 
 # A short tour: a report over SQLite, CSV and Parquet, the rows behind it, and a copy that is checked and mended.
 demo: .venv/installed
@@ -32,6 +32,11 @@ test-newest:
 	$(PYTHON) -m venv --clear .venv-newest
 	$(call install-in,.venv-newest)
 	.venv-newest/bin/pytest $(QUICK) $(ARGS)
+
+# Spark's tests on a master and two workers, and then those that kill a worker.
+test-cluster: .venv/installed-spark
+	RELIX_TEST_SPARK=cluster $(BIN)/pytest -rs -m "spark and not soak"
+	$(BIN)/pytest -rs -m soak tests/federation/backends/spark/test_lost_workers.py
 
 # Adds the Spark extra, which is large. Without it `make test` skips the tests that need Spark.
 spark: .venv/installed-spark

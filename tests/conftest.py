@@ -24,7 +24,8 @@ from tests.support.servers.postgres import (
     running_postgres,
     running_postgres_18,
 )
-from tests.support.servers.spark import missing_spark, running_spark
+from tests.support.servers.spark import SETTINGS, missing_spark, running_spark
+from tests.support.servers.spark_cluster import running_cluster
 
 TESTS = Path(__file__).parent
 
@@ -171,3 +172,11 @@ def spark(request):
     _require(request, missing_spark())
     with running_spark() as url:
         yield url
+
+
+@pytest.fixture(scope="module")
+def spark_cluster(request):
+    """A cluster whose workers may be killed, for tests marked `soak`."""
+    _require(request, missing_spark())
+    with running_cluster(SETTINGS) as cluster:
+        yield cluster

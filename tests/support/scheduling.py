@@ -6,7 +6,7 @@ import pytest
 
 # Each server, and the words that name it in a test's fixtures or parameters. Those that are slow to start come first.
 _SERVERS = {
-    "spark": {"spark"},
+    "spark": {"spark", "spark_cluster"},
     "mysql": {"mysql"},
     "mongodb": {"mongodb", "mongodb_primary", "federated"},
     "mariadb": {"mariadb", "maria"},
@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
         if server := _server_of(item):
             item.add_marker("server")
+            if server == "spark":
+                item.add_marker("spark")
             if server in _SLOW_TO_START:
                 item.add_marker(pytest.mark.xdist_group(server))
 

@@ -42,6 +42,8 @@ def prepare_query(text: str, dialect: Dialect | None, literal: Callable[[str], s
     parts: list[str] = []
     end, in_brackets = tokens[0].start, 0
     for token in tokens:
+        if token.start < end:  # sqlglot reads Spark's 7L as three tokens, all with that text
+            continue
         written, touches = text[token.start : token.end + 1], token.start == end
         in_brackets += {TokenType.L_BRACKET: 1, TokenType.R_BRACKET: -1}.get(token.token_type, 0)
         # In `a[1:n]` the colon makes a slice.

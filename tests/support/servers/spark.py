@@ -1,4 +1,4 @@
-"""A throwaway Spark Connect server in local mode, on loopback."""
+"""A throwaway Spark Connect server on loopback: in local mode, or with RELIX_TEST_SPARK=cluster on a cluster."""
 
 import os
 import warnings
@@ -6,8 +6,10 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
 from relix_federation.backends.spark.local_server import LocalServer, missing_java
+from tests.support.servers.spark_cluster import SMALL_JVM, running_cluster
 
 RUNNING_SERVER = "RELIX_TEST_SPARK"
+CLUSTER = "cluster"
 
 # A zone that is not UTC and no ANSI mode, because the plain ones hide faults. The rest suits small tables.
 SETTINGS = {
@@ -15,7 +17,7 @@ SETTINGS = {
     "spark.sql.ansi.enabled": "false",
     "spark.sql.shuffle.partitions": "2",
     "spark.driver.memory": "2g",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
+    "spark.driver.extraJavaOptions": SMALL_JVM,
 }
 
 
@@ -23,17 +25,21 @@ def missing_spark():
     """How to get a server, or None if one can be had."""
     if not find_spec("pyspark"):
         return "Spark is missing: install the extra with `make spark`, and Java 17 or later"
-    return None if os.environ.get(RUNNING_SERVER) else missing_java()
+    return None if os.environ.get(RUNNING_SERVER, "").startswith("sc://") else missing_java()
 
 
 @contextmanager
 def running_spark(master="local[2]", settings=SETTINGS):
     """The sc:// URL of a server that lives as long as the block."""
-    if url := os.environ.get(RUNNING_SERVER):
+    url = os.environ.get(RUNNING_SERVER)
+    if url == CLUSTER:
+        with running_cluster(settings) as cluster:
+            yield cluster.url
+    elif url:
         yield url
-        return
-    with closing(LocalServer(master, settings)) as server:
-        yield server.url()
+    else:
+        with closing(LocalServer(master, settings)) as server:
+            yield server.url()
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from relix_dialects.spark.dialect import SPARK
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.backends.spark.files import Files
 from relix_federation.backends.spark.path_columns import filename, find_partitions, select_list
+from relix_federation.backends.spark.table_folders import check_plain
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.raw_sql import build_stored_table
@@ -66,6 +67,8 @@ def describe_files(session: Session, files: Files) -> StoredTable:
         return session.call(lambda: (columns_of(frame), dict(frame.dtypes), sorted(frame.inputFiles())))
 
     stored, _, urls = describe_frame(recursiveFileLookup=True, mergeSchema=True)
+    if files.local is None:
+        check_plain(session, files, urls)
     names = {each.name.lower() for each in stored}
     found = find_partitions(urls, files.url, files.partition_types())
     partitions = [each for each in found if each.name.lower() not in names]

@@ -8,13 +8,15 @@ from urllib.parse import unquote
 
 from relix_dialects.failures import message_in
 from relix_dialects.types import MAX_DIGITS
-from relix_federation.core.errors import SourceError, TooWide, UnknownTable, Unreachable
+from relix_federation.core.errors import ServerLimit, SourceError, TooWide, UnknownTable, Unreachable
 from relix_federation.core.secrecy import redact
 
 _CONDITION = re.compile(r"\[([A-Z][A-Z_]+)[A-Z_.]*\]")
 _OVERFLOWS = ("ARITHMETIC_OVERFLOW", "BINARY_ARITHMETIC_OVERFLOW", "NUMERIC_VALUE_OUT_OF_RANGE", "CAST_OVERFLOW")
 _TIME_OVERFLOWS = ("DATETIME_OVERFLOW", "INTERVAL_ARITHMETIC_OVERFLOW")
 _UNKNOWN = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
+_LIMIT = re.compile(r"StackOverflowError|FAILED_TO_PARSE_TOO_COMPLEX|gRPC message exceeds maximum size")
+_RPC_ERROR = re.compile(r'\A<\w+ of RPC that terminated with:.*?details = "([^\n]*)"', re.DOTALL)
 # Advice on a setting that we keep as it is, and what follows the message.
 _SUFFIX = re.compile(r' (?:If necessary set "spark\.sql\.ansi|SQLSTATE:).*')
 _LOGIN = re.compile(r"//[^/@\s:]*:[^@\s]*@")
@@ -57,6 +59,10 @@ def _query_error(text: str) -> SourceError:
     text = text.partition("\n\nJVM stacktrace:")[0]
     if ours := message_in(text.partition(" SQLSTATE:")[0]) if "[USER_RAISED_EXCEPTION]" in text else None:
         return SourceError(ours)
+    if "[CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND]" in text:
+        return SourceError("the cluster lost an executor, and with it some rows of this run; run it again")
+    if transport := _RPC_ERROR.search(text):
+        text = transport[1]
     found = _CONDITION.search(text)
     condition, message = (found[1], text[found.end() :]) if found else ("", text)
     message = _SUFFIX.sub("", message.strip().partition("\n")[0])
@@ -67,4 +73,6 @@ def _query_error(text: str) -> SourceError:
     if condition == "PATH_NOT_FOUND":
         path = message.removeprefix("Path does not exist: ").removesuffix(".")
         return PathNotFound(f"the cluster sees no file at {path}; the path must be one that all its machines can read")
+    if _LIMIT.search(text):
+        return ServerLimit(f"Spark failed: {message}")
     return UnknownTable(message) if condition in _UNKNOWN else SourceError(f"Spark failed: {message}")

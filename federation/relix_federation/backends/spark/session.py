@@ -37,6 +37,8 @@ _SETTINGS = {
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.sources.partitionOverwriteMode": "static",
+    # Under version 2 a task's files are visible at once, and stay if its job fails.
+    "mapreduce.fileoutputcommitter.algorithm.version": "1",
     "spark.sql.storeAssignmentPolicy": "ANSI",
     "spark.sql.caseSensitive": "false",
     "spark.sql.scripting.enabled": "true",

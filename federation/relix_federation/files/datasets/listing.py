@@ -13,7 +13,7 @@ from pathlib import Path
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import without_compression_suffix
 from relix_federation.files.datasets.partitions import parse_folder
-from relix_federation.files.datasets.table_folders import FilesOfTable, TableFolder, find_table, find_table_format
+from relix_federation.files.datasets.table_folders import TableFolder, find_table, find_table_format
 from relix_federation.files.paths import file_errors
 from relix_federation.files.source_files import DataFile
 from relix_federation.files.stores.locations import Location, Remote
@@ -175,10 +175,7 @@ def _check_plain(root: Location, names: Sequence[str], matched: Iterable[str], f
     if not pattern and (kind := find_table_format(names)):
         table = TableFolder(root, kind)
     if table:
-        kind = table.format.lower()
-        raise FilesOfTable(
-            f'the files of {table} also have its deleted rows; read it with read_{kind}, or from {kind}("…")'
-        )
+        table.refuse_as_plain()
 
 
 def _choose(

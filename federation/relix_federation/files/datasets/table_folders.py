@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from relix_federation.core.errors import SourceError
 from relix_federation.files.stores.locations import Location, Remote
@@ -21,22 +21,28 @@ class FilesOfTable(SourceError):
 
 
 class TableFolder(NamedTuple):
-    location: Location
+    location: Location | str
     format: str  # Delta or Iceberg
 
     def __str__(self) -> str:
         return f"the {self.format} table at {str(self.location).rstrip('/')}"
 
+    def refuse_as_plain(self) -> NoReturn:
+        kind = self.format.lower()
+        raise FilesOfTable(
+            f'the files of {self} also have its deleted rows; read it with read_{kind}, or from {kind}("…")'
+        )
+
 
 def find_table_format(names: Iterable[str]) -> str | None:
     """The format of the table whose own folder has these files, if there is one."""
-    return next((format for folder, format in _tables_among(names) if not folder), None)
+    return next((format for folder, format in tables_among(names) if not folder), None)
 
 
 def find_table(folder: Location, names: Iterable[str], files: Iterable[str]) -> TableFolder | None:
     """A table that one of a folder's `files` lies in. `names` are all the files that it is known to have."""
-    tables = dict(_tables_among(names))
-    for inner in dict.fromkeys(each for file in files for each in _folders_around(file)):
+    tables = dict(tables_among(names))
+    for inner in dict.fromkeys(each for file in files for each in folders_around(file)):
         # A glob gives only its matches.
         if format := tables.get(inner) or (isinstance(folder, Path) and _probe(folder / inner)):
             return TableFolder(folder / inner, format)
@@ -59,14 +65,15 @@ def _find_table_above(folder: Location) -> TableFolder | None:
     return None
 
 
-def _tables_among(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+def tables_among(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The folder and the format of each table whose metadata is among these files."""
     likely = (name for name in names if _DELTA_LOG in name or name.endswith(".metadata.json"))
     for found in filter(None, map(_METADATA.fullmatch, likely)):
         yield found[1], "Delta" if found[2] else "Iceberg"
 
 
-def _folders_around(file: str) -> Iterator[str]:
-    """Those that could be a table's: no partition is."""
+def folders_around(file: str) -> Iterator[str]:
+    """The folders around a file that could be a table's: no partition is."""
     yield (folder := "")
     for part in file.split("/")[:-1]:
         folder += f"{part}/"

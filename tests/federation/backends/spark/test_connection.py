@@ -64,6 +64,7 @@ def test_overflow_is_an_error_or_the_exact_value(both, caplog, capfd):
 
 def test_own_sql_is_only_ever_a_query(big):
     assert big.sql("spark", "SELECT $n + 1 AS n", n=1).scalar() == 2
+    assert big.sql("spark", "SELECT 7L + 0.5BD AS n").scalar() == 7.5
     with pytest.raises(relix.AnalysisError, match=r"Spark failed: .*INSERT"):
         big.sql("spark", "WITH a AS (SELECT 1) INSERT INTO t SELECT * FROM a")
 

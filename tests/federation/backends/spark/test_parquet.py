@@ -140,6 +140,33 @@ def test_the_files_of_a_delta_table_are_refused_as_they_are_here(big):
             big.read_parquet(path).to_list()
 
 
+def test_the_files_of_a_table_at_a_url_are_refused_too(big, tmp_path):
+    big.table("Sales", SALES).write_delta("lake/a, b", partition_by="region")
+    put(tmp_path / "ice/data/k=1/a.parquet", n=[1])
+    (tmp_path / "ice/metadata").mkdir()
+    (tmp_path / "ice/metadata/v1.metadata.json").write_text("{}")
+    tables = {"Delta table at file:.*/lake/a, b": ("lake", "lake/a, b/region=east/", "lake/*/*/*.parquet")}
+    for table, paths in (tables | {"Iceberg table at file:.*/ice": ("ice/data/k=1",)}).items():
+        for path in paths:
+            with pytest.raises(relix.RelixError, match=f"{table} also have its deleted rows"):
+                big.read_parquet(f"file://{tmp_path}/{path}").to_list()
+    with pytest.raises(relix.RelixError, match="also have its deleted rows"):
+        big.read_parquet(f"file://{tmp_path}/lake/a, b/", name="Declared", schema={"region": "STRING"}).to_list()
+    assert big.read_parquet(f"file://{tmp_path}/ice/data/k=1/a.parquet").count() == 1
+
+
+def test_contributors_are_found_in_the_cluster(both):
+    both.parquet("Orders", id=[1, 2, 3, 4], user=[1, 1, 2, 3], amount=[5, 7, 9, 0])
+    both.parquet("Users", user=[1, 2, 3], team=["a", "b", "a"])
+    report = both.big.relation("γ team, SUM(amount) → total (σ amount > 0 (Orders) ⋈ Users)")
+    found = report.contributors('team = "a"')
+    assert {name: sorted(map(tuple, rows.to_list())) for name, rows in found.items()} == {
+        "Orders": [(1, 1, 5), (2, 1, 7)],
+        "Users": [(1, "a")],
+    }
+    assert all(rows.optimized().plan().plan.op == "PushedScan" for rows in found.values())
+
+
 def test_partitions_that_were_appended_in_a_narrower_type(big):
     for name, keys in (("First", [Decimal("1000.25")]), ("Later", [Decimal("1.5")])):
         big.table(name, pa.table({"n": [1], "k": keys})).write_parquet("t", partition_by="k", mode="append")
