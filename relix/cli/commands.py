@@ -195,11 +195,14 @@ def _load(settings: Settings, terminal: Terminal, label: str | None, flags: dict
     given = ("into", "mode", "keys", "partition_by", "evolve", "where", "allow_delete_all", "null", "formulas")
     destination = Destination(*(flags[name] for name in given))
     with _scripts(settings, terminal) as scripts:
-        queries = next(scripts).select_queries(label)
-        if len(queries) != 1:
-            raise click.UsageError(f"--into needs one query, but there are {len(queries)}; --query NAME chooses one")
-        rows = destination.write(queries[0], terminal)
+        rows = destination.write(_only_query(next(scripts).select_queries(label), "--into"), terminal)
     return CHECK_FAILED * bool(flags["fail_rows" if rows else "fail_empty"])
+
+
+def _only_query(queries: reports.Queries, option: str) -> relix.Relation:
+    if len(queries) != 1:
+        raise click.UsageError(f"{option} needs one query, but there are {len(queries)}; --query NAME chooses one")
+    return queries[0]
 
 
 def _format(output: str | None, flag_form: bool, terminal: Terminal) -> str:
@@ -255,13 +258,31 @@ def check(settings: Settings, as_json: bool) -> int:
 @with_settings
 @options.one_query
 @click.option("--json", "as_json", is_flag=True, help="A line of JSON for each query.")
-def explain(settings: Settings, label: str | None, as_json: bool) -> None:
-    """Print the plan of each query as it is written."""
+@click.option("--analyze", is_flag=True, help="Run each query, and show the plan that ran with its rows and times.")
+@click.option("--svg", metavar="FILE", help="Draw one query's plan in this .svg file, instead.")
+def explain(settings: Settings, label: str | None, as_json: bool, analyze: bool, svg: str | None) -> None:
+    """Print the plan of each query: what runs where.
+
+    The plan is of the query as it is written, and no row is read. With --analyze it is the rewritten one that ran.
+
+    \b
+      relix explain report.relix
+      relix explain report.relix --analyze --svg plan.svg
+    """
     terminal = Terminal(settings.quiet)
+    if svg is not None:
+        settings.refuse_in_sandbox("writing")
+        if as_json or len(settings.scripts) > 1 or not svg.lower().endswith(".svg"):
+            raise click.UsageError("--svg draws one query of one script in a file named .svg, and prints nothing else")
     with _scripts(settings, terminal) as scripts:
         for each in scripts:
             queries = each.select_queries(label)
-            terminal.write(reports.json_plans(each.script, queries) if as_json else reports.plans(queries))
+            if svg is not None:
+                _only_query(queries, "--svg").draw(Path(svg).absolute(), analyze=analyze)
+            elif as_json:
+                terminal.write(reports.json_plans(each.script, queries, analyze))
+            else:
+                terminal.write(reports.plans(queries, analyze))
 
 
 @commands.command()

@@ -28,8 +28,8 @@ def _namespace(script: Script) -> str:
     return next((each.name for each in script.statements if isinstance(each, Namespace)), DEFAULT_NAMESPACE)
 
 
-def _plan(query: relix.Relation) -> list[str]:
-    return query.explain().rstrip("\n").split("\n")
+def _plan(query: relix.Relation, analyze: bool = False) -> list[str]:
+    return query.explain(analyze=analyze).rstrip("\n").split("\n")
 
 
 def ir(loaded: LoadedScript) -> list[str]:
@@ -49,17 +49,17 @@ def rewritten_plans(queries: Queries) -> Iterator[str]:
         yield from map(escape_controls, _plan(rewritten))
 
 
-def plans(queries: Queries) -> Iterator[str]:
+def plans(queries: Queries, analyze: bool = False) -> Iterator[str]:
     for index, query in enumerate(queries):
         if len(queries) > 1:
             yield from [""] * bool(index)
             yield f"-- query {query.label}"
-        yield from map(escape_controls, _plan(query))
+        yield from map(escape_controls, _plan(query, analyze))
 
 
-def json_plans(script: Script, queries: Queries) -> Iterator[str]:
+def json_plans(script: Script, queries: Queries, analyze: bool) -> Iterator[str]:
     for query in queries:
-        plan = json.loads(query.explain_json())
+        plan = json.loads(query.explain_json(analyze=analyze))
         yield _compact({"script": script.name, "query": query.label, "plan": plan})
 
 

@@ -178,6 +178,18 @@ def test_reports_read_no_rows(relix, command, snapshot):
     assert (done.code, done.out) == (0, snapshot)
 
 
+def test_a_plan_is_measured_or_drawn(relix, script):
+    one = ("explain", script, "--query", "Tally")
+    measured = relix(*one, "--analyze").out
+    assert "2 rows" in next(line for line in measured.splitlines() if "Scan Bins" in line)
+    assert len(relix("repl", script, input=":analyze Tally").out.splitlines()) == len(measured.splitlines())
+    assert json.loads(relix(*one, "--analyze", "--json").out)["plan"]["actualRows"] == 2
+    assert relix(*one, "--analyze", "--svg", "plan.svg") == (0, "", "")
+    assert "2 rows" in Path("plan.svg").read_text()
+    assert "--query NAME" in relix("explain", script, "--svg", "plan.svg").err
+    assert relix(*one, "--svg", "plan.png").code == 2
+
+
 def test_views_combine(relix, script):
     parts = [relix(*words, script).out for words in (["ir"], ["optimize", "--report"], ["--exec"])]
     assert relix("--exec", "--optimize", "--ir", script).out == "".join(parts)

@@ -58,6 +58,7 @@ _GROUPS = {
     },
     "Ask about a query": {
         "explain": Command("QUERY", "the plan that would run"),
+        "analyze": Command("QUERY", "runs it, and shows the plan with its rows and times"),
         "opt": Command("QUERY", "its rewrites"),
         "algebra": Command("QUERY", "it as Relix text, which is of use for SQL"),
         "contributors": Command("QUERY", "the source rows that went into it"),
@@ -187,6 +188,8 @@ class Shell:
                 return [line for each in self._queries(rest) for line in reports.rewrites(each)] or ["no rule applies"]
             case "explain":
                 return reports.plans([each.optimized() for each in self._queries(rest)])
+            case "analyze":
+                return reports.plans(self._queries(rest), analyze=True)
             case "schema":
                 heading = self._session.relation(rest).schema()
                 columns = [(each.name, str(each.type)) for each in heading.columns]
