@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+import shlex
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -97,7 +98,7 @@ def script_files(given: Sequence[str]) -> Sequence[str]:
         )
     if data := next(filter(format_of, given), None):
         name, _, file = data.partition("=") if re.match(r"\w+=[^/]*$", data) else ("T", "", data)
-        raise click.UsageError(f"{file} is data, not a script; query it with -i {name}={file} -e {name}")
+        raise click.UsageError(f"{file} is data, not a script; query it with -i {name}={shlex.quote(file)} -e {name}")
     return given or ["-"]
 
 
