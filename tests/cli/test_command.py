@@ -121,6 +121,7 @@ def test_the_clock_can_be_fixed(relix):
         (["missing.relix"], 2, "cannot read the script missing.relix"),
         (["expain", "tally.relix"], 2, "did you mean 'explain'?"),
         (["bins.csv"], 2, "-i T=bins.csv -e T"),
+        (["old bins.csv"], 2, "-i T='old bins.csv' -e T"),
         (["B=bins.csv"], 2, "-i B=bins.csv -e B"),
         (["env"], 2, "there is no env file .relix-env.json"),
         (["--query", "Taly", "tally.relix"], 2, "did you mean 'Tally'?"),
