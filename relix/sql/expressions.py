@@ -68,6 +68,7 @@ from relix.sql.scalars.typed import (
     value_of,
 )
 from relix.sql.scope import Scope, unused_name
+from relix_dialects.checkpoints import checkpoint
 
 _Rule = Callable[[Any, Context], Scalar]
 _RULES: dict[type, tuple[_Rule, tuple[str, ...]]] = {}
@@ -79,6 +80,7 @@ _EXACT_FORMS = {"approx_count_distinct": "write count(DISTINCT …)", "approx_qu
 
 
 def translate(syntax: Syntax, context: Context) -> Scalar:
+    checkpoint()
     with locate_errors(span_of(syntax)):
         if context.group_key and (key := context.group_key(syntax, context)):
             return key

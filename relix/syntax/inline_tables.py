@@ -9,6 +9,7 @@ from relix.algebra.statements import Field
 from relix.algebra.types import SIZED_NUMBERS, ScalarType, read_sized_number
 from relix.errors import ParseError
 from relix.syntax.lexer.tokens import Token
+from relix_dialects.checkpoints import checkpoint
 
 Cells = tuple[str, ...]
 Fields = tuple[Field, ...]
@@ -35,6 +36,7 @@ def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
     form = "markdown" if token.value.startswith("[") else "csv"
     rows: list[Cells] = []
     for line in _LINE.finditer(token.value, token.value.index("[") + 1, len(token.value) - 1):
+        checkpoint()
         text = line[0].strip()
         cells = _markdown_cells(text, len(rows[0]) if rows else None) if form == "markdown" else tuple(_csv_cells(text))
         if cells:

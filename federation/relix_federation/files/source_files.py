@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from relix_dialects.checkpoints import checkpoint
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ class DataFile:
 
     @staticmethod
     def of_path(path: str, partition: Mapping[str, str | None]) -> DataFile:
+        checkpoint()  # a listing may have millions
         found = os.stat(path)
         is_stable = time.time() - max(found.st_mtime, found.st_ctime) >= SECONDS_UNTIL_STABLE
         version = found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

@@ -97,8 +97,9 @@ class RouteSearch:
             return self._search(_prune_to_goals(edges, goals), sources, goals, backward)
         found: list[Routes] = []
         for source in sources:
-            pruned = _prune_to_goals(_prune_by_distance(edges, source), goals)
-            found += self._search(pruned, np.array([source]), goals, backward)
+            near = _prune_by_distance(edges, source)
+            self._host.checkpoint()
+            found += self._search(_prune_to_goals(near, goals), np.array([source]), goals, backward)
         return found
 
     def _search(self, edges: Edges, sources: Array, goals: Array | None, backward: bool) -> list[Routes]:

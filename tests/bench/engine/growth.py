@@ -32,7 +32,8 @@ def _measure(name, place, url):
             started, cpu = time.perf_counter(), time.process_time()
             sent = work()
             seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-        print(json.dumps({"seconds": seconds, "cpu": cpu, "peak": _peak(), "planner": _planner(home, sent)}))
+            found = {"seconds": seconds, "cpu": cpu, "peak": _peak(), "planner": _planner(home, sent)}
+        print(json.dumps(found))
 
 
 def _peak():
@@ -72,7 +73,7 @@ def _row(name, place, url):
         [sys.executable, "-c", program, name, place, url], capture_output=True, text=True, check=False
     )
     if done.returncode:
-        raise RuntimeError(f"{name} in {place} failed:\n{done.stderr[-1500:]}")
+        raise RuntimeError(f"{name} in {place} failed:\n{done.stderr[-1000:]}")
     _, usual, large = map(json.loads, done.stdout.splitlines())
     times, cpu, memory = (large[each] / usual[each] for each in ("seconds", "cpu", "peak"))
     return (
