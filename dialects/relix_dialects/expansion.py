@@ -14,7 +14,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.checkpoints import checkpoint
+from relix_dialects.checkpoints import checked, checkpoint, drain
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, MetaKey, facts, identifier, is_typed
 
@@ -71,7 +71,7 @@ class _Fencing:
         )
         for clause in filter(None, clauses):
             self._measure(clause)
-        results = {position: self._measure(each.unalias()) for position, each in enumerate(select.expressions)}
+        results = dict(enumerate(self._measure(each.unalias()) for each in checked(select.expressions)))
         is_fence = select.args.get("limit") or select.args.get("offset")
         return {} if is_fence else {position: each for position, each in results.items() if each.size > 1}
 
@@ -86,8 +86,7 @@ class _Fencing:
 
     def _measure(self, expression: Expr) -> _Inlined:
         written, size, parts, read, pending = 0, 0, dict[int, int](), {}, [expression]
-        while pending:
-            node = pending.pop()
+        for node in drain(pending):
             written += 1
             if type(node) is exp.Column:
                 table = self._tables.get(node.table) if node.table else None

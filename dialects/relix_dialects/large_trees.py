@@ -7,16 +7,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.checkpoints import checkpoint
+from relix_dialects.checkpoints import checkpoint, drain
 from relix_dialects.portable import Expr
-
-# A smaller tree meets no checkpoint, so that a statement that cleans up after a stop is still made.
-LARGE_TREE = 2048
 
 
 def copy_tree(root: Expr) -> Expr:
     """A copy in which no node has two parents. Unlike sqlglot's, it shares the values in `meta`."""
-    result, count = type(root)(), 0
+    result = type(root)()
     pending = [(root, result)]
 
     def copy_of(part: Any, parent: Expr, key: str, index: int | None = None) -> Any:
@@ -26,8 +23,7 @@ def copy_tree(root: Expr) -> Expr:
         twin.parent, twin.arg_key, twin.index = parent, key, index
         return twin
 
-    while pending:
-        node, twin = pending.pop()
+    for node, twin in drain(pending):
         twin._type, twin._meta = node._type, dict(node._meta) if node._meta else None
         for key, value in node.args.items():
             twin.args[key] = (
@@ -35,8 +31,6 @@ def copy_tree(root: Expr) -> Expr:
                 if type(value) is list
                 else copy_of(value, twin, key)
             )
-        if not (count := count + 1) % LARGE_TREE:
-            checkpoint()
     return result
 
 

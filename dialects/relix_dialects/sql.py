@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from sqlglot import ErrorLevel, exp
 
+from relix_dialects.checkpoints import PARTS_BETWEEN_CHECKS, checked
 from relix_dialects.dialect import Declined, Dialect, Memo, Translation, Translations, decline
 from relix_dialects.expansion import fence_inlining, limit_translation
-from relix_dialects.large_trees import LARGE_TREE, copy_tree, with_checkpoints
+from relix_dialects.large_trees import copy_tree, with_checkpoints
 from relix_dialects.limits import Measure, SqlMeasurer
 from relix_dialects.operations import Op
 from relix_dialects.portable import INTEGERS, Expr, MetaKey
@@ -228,9 +229,9 @@ class SqlDialect(Dialect):
     def print(self, native: Expr) -> str:
         """The text of a tree that is already in this backend's terms. The tree is used up."""
         levels: list[list[exp.Expr]] = [[native]]
-        while below := [child for node in levels[-1] for child in node.iter_expressions()]:
+        while below := [child for node in checked(levels[-1]) for child in node.iter_expressions()]:
             levels.append(below)
-        generator = self._generator(is_large=sum(map(len, levels)) > LARGE_TREE)
+        generator = self._generator(is_large=sum(map(len, levels)) > PARTS_BETWEEN_CHECKS)
         # A few levels in a row, since not every node can be printed alone.
         for depth in reversed(range(_TALLEST, len(levels))):
             for node in levels[depth] if depth % _TALLEST < _LEVELS_PRINTED_EARLY else ():
@@ -249,22 +250,26 @@ class SqlDialect(Dialect):
 _PRINTABLE_ALONE = (exp.Binary, exp.Unary, exp.Anonymous, exp.Cast, exp.Case, exp.Coalesce, exp.Exists)
 
 
+def _find_all(root: exp.Expr, *kinds: type[Expr]) -> Iterator[Any]:
+    return (node for node in checked(root.dfs()) if isinstance(node, kinds))
+
+
 def _drop_needless_aliases(statement: Expr) -> None:
     def is_needless(item: Expr) -> bool:
         return type(item) is exp.Alias and type(item.this) is exp.Column and item.this.name == item.alias
 
-    for select in list(statement.find_all(exp.Select)):
+    for select in list(_find_all(statement, exp.Select)):
         select.set("expressions", [item.this if is_needless(item) else item for item in select.expressions])
 
 
 def _drop_needless_qualifiers(statement: Expr) -> None:
     """A SELECT from one table that neither holds nor is a correlated subquery needs no alias for it."""
-    for select in statement.find_all(exp.Select):
+    for select in _find_all(statement, exp.Select):
         source = select.args.get("from_")
         if source is None or select.args.get("joins") or select.find_ancestor(exp.Exists, exp.Lateral):
             continue
         clauses = [part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)]
-        found = [node for clause in clauses for node in clause.find_all(exp.Column, exp.Select)]
+        found = [node for clause in clauses for node in _find_all(clause, exp.Column, exp.Select)]
         if any(isinstance(node, exp.Select) for node in found):
             continue
         results = {each.alias.lower() for each in select.expressions if isinstance(each, exp.Alias)}
@@ -279,8 +284,8 @@ def _drop_needless_qualifiers(statement: Expr) -> None:
 
 def renumber_tables(statement: Expr) -> None:
     """t1, t2, … from the top of this statement, whatever else was lowered before it."""
-    aliases = [each.this for each in statement.find_all(exp.TableAlias, bfs=False) if _LOWERED.fullmatch(each.name)]
+    aliases = [each.this for each in _find_all(statement, exp.TableAlias) if _LOWERED.fullmatch(each.name)]
     numbers = {name: f"t{n}" for n, name in enumerate(dict.fromkeys(each.name for each in aliases), 1)}
-    for name in (*aliases, *(each.args.get("table") for each in statement.find_all(exp.Column))):
+    for name in (*aliases, *(each.args.get("table") for each in _find_all(statement, exp.Column))):
         if name and name.name in numbers:
             name.set("this", numbers[name.name])

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from relix.errors import Span
+from relix_dialects.checkpoints import checkpoint
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -157,6 +158,7 @@ def postorder(root: T, below: Callable[[T], Iterable[T]] = children_of) -> Itera
                     break
                 yield child
         else:
+            checkpoint()
             yield stack.pop()[0]
 
 

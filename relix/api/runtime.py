@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -101,9 +101,9 @@ class Runtime:
                 raise refusal(f"{what} through a view of '{each.table.name}', which cannot be read by itself")
 
     def preparing(self, *texts: object) -> AbstractContextManager[None]:
-        """Work on a query before it runs. A sandbox bounds its time, and the length of its `texts`."""
+        """Work on a query before it runs, which can be stopped. A sandbox also bounds the length of its `texts`."""
         if not self.sandbox:
-            return nullcontext()
+            return self.engine.supervisor.preparing()
         self.sandbox.check_length(*texts)
         return self.engine.supervisor.stoppable()
 

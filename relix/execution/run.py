@@ -52,6 +52,7 @@ from relix_dialects.stored import INFERRED, StoredType
 from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.types import Plain, ValueType
 from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.core.registry import SPARK_KIND
@@ -309,8 +310,9 @@ class Run:
         names = builder.heading.names
         formed = map(form, names, values, map(self._stored_types.get, names)) if form else values
         query = context.export_text(builder.but(values=tuple(map(export_value, formed))))
-        with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
-            empty = [pa.nulls(0, field.type) for field in reader.schema]
+        reading = read_query(workspace.connection, query, BATCH_ROWS, workspace.row_bytes, streams=self._request.lazy)
+        with reading as (schema, reader):
+            empty = [pa.nulls(0, field.type) for field in schema]
             own_types = list(map(type_of, builder.values))
             for batch in _at_least_one(reader, builder.heading, list(map(type_of, values)), empty):
                 yield replace(batch, own_types=own_types)

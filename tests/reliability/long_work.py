@@ -2,8 +2,10 @@
 
 import itertools
 import random
+import sqlite3
 import time
 
+from relix.syntax.parser.parse import parse_script
 from tests.support.databases import execute
 
 _COUNTING = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT max(n) AS n FROM c"
@@ -62,6 +64,70 @@ def in_a_duckdb_file(db, folder):
     execute(f"duckdb:///{folder}/slow.duckdb", view)
     return db.connection("duck", f"duckdb:///{folder}/slow.duckdb").relation("duck.slow")
 
+
+def _pairs(size):
+    return f"σ (k, v) ∈ {{{', '.join(f'({n}, {n + 1})' for n in range(size))}}} (T)"
+
+
+def _relation_with_pairs(db, size):
+    db.table("T", [{"k": 1, "v": 2}])
+    return db.relation(_pairs(size))
+
+
+def parsing(db, folder, size):
+    text = _pairs(5 * size)
+    return lambda: db.relation(text)
+
+
+def parsing_sql(db, folder, size):
+    text = f"SELECT 1 IN ({', '.join(map(str, range(3 * size)))})"
+    return lambda: db.from_sql(text)
+
+
+def analysing(db, folder, size):
+    db.table("T", [{"k": 1, "v": 2}])
+    statements = parse_script("".join(f"V{n} := {{ σ k > {n} (T) }};" for n in range(size)))
+    return lambda: db.script(statements)
+
+
+def rewriting(db, folder, size):
+    return _relation_with_pairs(db, size).optimized
+
+
+def planning_and_printing_for_a_server(db, folder, size):
+    db.define("""connection d from database { url: "${URL}", dialect: postgres };
+                 source T from d { table: "t", schema: { k: INTEGER, v: INTEGER } };""")
+    return db.relation(_pairs(size)).explain
+
+
+def lowering_for_duckdb(db, folder, size):
+    return _relation_with_pairs(db, size).as_written().to_list
+
+
+def listing_files(db, folder, size):
+    for n in range(size):
+        (folder / f"{n}.csv").write_text("k\n1\n")
+    return lambda: db.read_csv(folder / "*.csv")
+
+
+def waiting_for_a_locked_sqlite_file(db, folder, size):
+    holder = sqlite3.connect(folder / "locked.db", isolation_level=None, check_same_thread=False)
+    holder.executescript("CREATE TABLE t (k INTEGER); BEGIN IMMEDIATE")
+    rows = db.connection("lite", f"sqlite:///{folder}/locked.db").table("T", [{"k": 1}])
+    return lambda held=holder: rows.write_table("lite.t", mode="append")
+
+
+# Each gives a call that spends its time in one phase before any row is read: about a second for a size of 5,000.
+LONG_PHASES = [
+    parsing,
+    parsing_sql,
+    analysing,
+    rewriting,
+    planning_and_printing_for_a_server,
+    lowering_for_duckdb,
+    listing_files,
+    waiting_for_a_locked_sqlite_file,
+]
 
 LONG_WORK = [
     in_duckdb,

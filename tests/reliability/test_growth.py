@@ -2,9 +2,13 @@
 
 import random
 import re
+from contextlib import nullcontext
 from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import sqlalchemy
 
 import relix
 from relix import RelixError
@@ -133,3 +137,56 @@ def test_views_that_each_read_the_last_twice(db, numbers):
     for n in range(24):
         db.define(f"V{n + 1} := {{ π k + 1 → k (V{n}) ∪ π k + 1 → k (σ k > {n + 1} (V{n})) }};")
     assert sorted(rows(db.relation("V24"))) == [(25,), (26,), (524,)]
+
+
+_CELL, _CELLS = 100_000, 600
+
+
+def _long_cells(request, db, tmp_path, kind):
+    """60 MB of text, after a few short rows."""
+    cells = ["short"] * 40 + ["x" * _CELL] * _CELLS
+    if kind == "python":
+        return db.source("S", {"s": "STRING"}, lambda: zip(cells, strict=True))
+    if kind == "computed":
+        db.table("T", [{"n": len(each)} for each in cells])
+        return db.relation("π Repeat('x', n) → s (T)")
+    if kind == "parquet":
+        pq.write_table(pa.table({"s": cells}), tmp_path / "t.parquet")
+        return db.read_parquet("t.parquet")
+    in_file = kind in ("sqlite", "duckdb")
+    url = f"{kind}:///{tmp_path}/t.db" if in_file else request.getfixturevalue(f"{kind.split()[0]}_db")
+    text = "printf('%.*c', n, 'x')" if kind == "sqlite" else "repeat('x', n)"
+    lengths = ", ".join(f"({len(each)})" for each in cells)
+    execute(url, f"CREATE TABLE l (n int); INSERT INTO l VALUES {lengths}; CREATE VIEW t AS SELECT {text} AS s FROM l")
+    if kind == "postgres engine":
+        url = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool)
+    return db.connection("d", url).relation("d.t")
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "python",
+        "computed",
+        "parquet",
+        "sqlite",
+        "duckdb",
+        "mariadb",
+        "postgres",
+        "postgres engine",
+        "postgres transaction",
+    ],
+)
+def test_batches_are_bounded_in_bytes(request, db, tmp_path, kind):
+    relation = _long_cells(request, db, tmp_path, kind)
+    with db.transaction("d") if "transaction" in kind else nullcontext():
+        sizes = [(batch.num_rows, batch.nbytes) for batch in relation.to_batches()]
+    counts, sizes = zip(*sizes, strict=True)
+    assert sum(counts) == 40 + _CELLS and sum(sizes) > _CELL * _CELLS
+    assert max(sizes) < 34_000_000
+
+
+def test_a_pivot_has_a_limit(db):
+    db.define('source R from generator { name: "Range", lo: "0", hi: "1000000" };')
+    with pytest.raises(RelixError, match="more than 10,000 columns"):
+        db.relation("PIVOT n BY n (R)").to_list()

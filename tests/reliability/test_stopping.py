@@ -3,15 +3,17 @@
 import select
 import signal
 import socket
+import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 import relix
 from relix import QueryExecutionError, RelixError
-from tests.reliability.long_work import LONG_WORK, in_duckdb
+from tests.reliability.long_work import LONG_PHASES, LONG_WORK, in_duckdb, parsing
 from tests.reliability.servers import PATIENCE, Postgres, eventually, our_threads
 from tests.support.databases import execute
 from tests.support.servers.proxy import proxy_to
@@ -62,6 +64,55 @@ def test_local_work_stops_and_the_session_goes_on(tmp_path, ctrl_c, work, way):
         assert str(caught.value) == ("the query was cancelled" if way == "cancel" else "")
         assert answers(db)
     eventually(lambda: our_threads() <= before)
+
+
+@pytest.mark.parametrize("phase", LONG_PHASES)
+def test_each_phase_before_the_rows_stops(db, tmp_path, phase):
+    """The cancels come all the time, so only a phase that never looks for one can end in another way."""
+    work, ended = phase(db, tmp_path, 1000), threading.Event()
+
+    def cancel():
+        while not ended.wait(0.002):
+            db.cancel()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(cancel)
+        try:
+            with pytest.raises(QueryExecutionError, match="cancelled"):
+                work()
+        finally:
+            ended.set()
+    assert answers(db)
+
+
+@pytest.mark.slow
+def test_the_timeout_stops_parsing(tmp_path):
+    with relix.open(timeout=0.1) as db, pytest.raises(QueryExecutionError, match=r"timeout of 0\.1 s"):
+        parsing(db, tmp_path, 150_000)()
+
+
+@pytest.mark.slow
+def test_a_long_statement_that_hears_no_interrupt_is_left(db):
+    """DuckDB hears none while it plans. A function that does not return stands in for that."""
+    before, entered, released = our_threads(), threading.Event(), threading.Event()
+    db.function("Stuck", lambda text: entered.set() or released.wait(PATIENCE), ["STRING"], "BOOLEAN")
+    db.table("T", [{"s": "a"}])
+    stuck = db.relation(f"γ COUNT(*) → n (σ Stuck(s) ∧ s ≠ '{'x' * 20_000}' (T))")
+    with once(entered.is_set, db.cancel), pytest.raises(QueryExecutionError, match="cancelled"):
+        stuck.to_list()
+    assert "relix-call" in {each.name for each in threading.enumerate()} and answers(db)
+    released.set()
+    db.close()
+    eventually(lambda: our_threads() <= before)
+
+
+def test_a_locked_sqlite_file_is_waited_for(db, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "t.db", isolation_level=None, check_same_thread=False)) as reader:
+        reader.executescript("CREATE TABLE t (k INTEGER); BEGIN; SELECT * FROM t")
+        rows = db.connection("lite", "sqlite:///t.db").table("T", [{"k": 1}])
+        with once((tmp_path / "t.db-journal").exists, lambda: time.sleep(0.3) or reader.rollback()):
+            rows.write_table("lite.t", mode="append")
+    assert db.relation("lite.t").count() == 1
 
 
 def test_the_timeout_is_for_each_execution(tmp_path):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from relix_dialects.checkpoints import drain
 from relix_dialects.duckdb.templates import ERROR_PREFIX
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, string
@@ -23,8 +24,7 @@ def limit_lambda_depth(statement: Expr) -> Expr:
     """The statement; or, if DuckDB could not bind it, one that fails at once and says why."""
     bindings = 0
     pending = [(statement, 0)]
-    while pending:
-        node, depth = pending.pop()
+    for node, depth in drain(pending):
         if depth > _SHALLOW:
             bindings += 2**depth
         depth += type(node) is exp.Lambda

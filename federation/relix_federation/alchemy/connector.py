@@ -17,6 +17,7 @@ from relix_federation.alchemy import to_arrow
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import secrets_in
 from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.batch_sizes import fetch_rows
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.secrecy import redact
@@ -24,7 +25,7 @@ from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import current_stop, on_stop
 from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 
-_BATCH_ROWS = 16_384
+_FIRST_FETCH, _LARGEST_FETCH = 128, 4096  # each may be a round trip
 _Begin = Callable[[ConnectionAdapter], None]
 
 
@@ -60,12 +61,14 @@ class AlchemyConnector:
             if (batches := adapter.read(native, types)) is not None:
                 yield from batches
                 return
-            result = adapter.connection.exec_driver_sql(native, execution_options={**options, "yield_per": _BATCH_ROWS})
+            result = adapter.connection.exec_driver_sql(
+                native, execution_options={**options, "yield_per": _FIRST_FETCH}
+            )
             with closing(result):
-                names, rows = list(result.keys()), result.fetchmany(_BATCH_ROWS)
-                while True:
-                    # A short batch is the last, and is held back until the result is known to be sound.
-                    if last := len(rows) < _BATCH_ROWS:
+                names = list(result.keys())
+                for rows, last in fetch_rows(result.fetchmany, schema.types, _FIRST_FETCH, _LARGEST_FETCH):
+                    # The last batch is held back until the result is known to be sound.
+                    if last:
                         result.close()
                         adapter.check()
                     try:
@@ -76,9 +79,6 @@ class AlchemyConnector:
                         if not last:
                             adapter.abandon(result)
                         raise
-                    if last:
-                        return
-                    rows = result.fetchmany(_BATCH_ROWS)
 
     def close(self) -> None:
         self._closed = True

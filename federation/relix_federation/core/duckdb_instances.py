@@ -15,6 +15,7 @@ from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.sql import string
+from relix_federation.core.duckdb_statements import when_idle
 from relix_federation.core.forks import delaying_forks, renew_after_fork
 from relix_federation.core.temporary_folders import TemporaryFolder
 
@@ -100,10 +101,13 @@ class Instance:
             connection.execute(f"SET enable_progress_bar = false; SET max_expression_depth = {_DEEPEST_EXPRESSION}")
             yield connection
         finally:
-            with self._lock:
-                self._connections.discard(connection)
-                connection.close()
-                self._release()
+            when_idle(connection, lambda: self._end(connection))
+
+    def _end(self, connection: duckdb.DuckDBPyConnection) -> None:
+        with self._lock:
+            self._connections.discard(connection)
+            connection.close()
+            self._release()
 
     def close(self) -> None:
         with self._lock:

@@ -12,10 +12,12 @@ import duckdb
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.large_trees import copy_tree
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredTable
 from relix_dialects.templates import fill
 from relix_dialects.types import ValueType
+from relix_federation.core.duckdb_statements import start_statement
 from relix_federation.core.temporary_folders import TemporaryFolder
 
 POSITION = "position"
@@ -53,11 +55,16 @@ class Workspace:
         self._folder = folder  # for temporary files, which a confined DuckDB can read nowhere else
         # Whether the result's types are handed over, and so must follow from the sources' types and not their values.
         self.needs_stable_types = False
+        # The average size in bytes of the rows of the widest source that has told it.
+        self.row_bytes = 0.0
         # How many rows a source has just rejected, until the engine has reported it.
         self.rejected: list[int] = []
         self._numbers = itertools.count(1)
         self._scratch: TemporaryFolder | None = None
         self._made: dict[Hashable, Any] = {}
+
+    def note_row_bytes(self, size: float) -> None:
+        self.row_bytes = max(self.row_bytes, size)
 
     def fresh_name(self) -> str:
         return f"stage{next(self._numbers)}"
@@ -83,7 +90,10 @@ class Workspace:
 
     def run(self, query: Expr) -> duckdb.DuckDBPyConnection:
         """Runs a query that is in DuckDB's own terms."""
-        return self.connection.execute(DUCKDB.print(query.copy()))
+        return self.execute(DUCKDB.print(copy_tree(query)))
+
+    def execute(self, text: str) -> duckdb.DuckDBPyConnection:
+        return start_statement(self.connection, text, lambda: self.connection.execute(text))
 
     def store(self, query: Expr) -> tuple[exp.Table, int]:
         """Keeps a query's rows, in order, in a temporary table. Gives the table and the number of rows."""

@@ -28,6 +28,7 @@ class Stop:
 
     def __init__(self) -> None:
         self.reason: BaseException | None = None
+        self.seconds_preparing = 0.0  # they count towards its execution's timeout
         self._requested_at: float | None = None
         self._hooks: set[_Hook] = set()
 

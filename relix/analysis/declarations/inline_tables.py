@@ -28,6 +28,7 @@ from relix.algebra.types import (
 from relix.algebra.values import Value, display, parse_value
 from relix.analysis.declarations.sources import declared_heading
 from relix.errors import AnalysisError, did_you_mean
+from relix_dialects.checkpoints import checked
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _NULLS = ("", "⊥", "null")
@@ -38,12 +39,12 @@ def inline_table(table: TableDeclaration) -> InlineTable:
     declared = _declared_fields(table)
     columns, values = [], []
     for position, name in enumerate(table.header):
-        cells = [None if row[position].lower() in _NULLS else row[position] for row in table.rows]
+        cells = [None if row[position].lower() in _NULLS else row[position] for row in checked(table.rows)]
         numeric = all(cell is None or _NUMBER.fullmatch(cell) for cell in cells)
         field = declared.get(name.lower()) or Field(name, NUMBER if numeric else STRING)
         column, read = (
             Column.declared(name, field.type),
-            [_value(cell, field, row) for row, cell in enumerate(cells, 1)],
+            [_value(cell, field, row) for row, cell in enumerate(checked(cells), 1)],
         )
         if field.type is DURATION and any(isinstance(each, str) for each in read):
             column, read = replace(column, parsed=DURATION), [None if each is None else display(each) for each in read]

@@ -201,7 +201,8 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
         bytes and time of each source and stage.
         """
         if not analyze:
-            return self._runtime.plan(self._node, self._target)
+            with self._runtime.preparing():
+                return self._runtime.plan(self._node, self._target)
         self._runtime.refuse_hidden_rows(self._node, "measuring a query")
         recorder, events = Recorder(is_on=True), list[Event]()
 
@@ -252,7 +253,8 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
     ) -> Generator[Batch, None, None]:
         stop = stop or self._runtime.engine.supervisor.new_stop()
         ready = self if whole else self._within_output_limit()
-        ready = ready if self._as_written else ready.optimized()
+        with self._runtime.engine.supervisor.preparing(stop):
+            ready = ready if self._as_written else ready.optimized()
         return self._runtime.start(
             widen(ready._node) if widen else ready._node,
             self._target,

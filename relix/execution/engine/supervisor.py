@@ -10,11 +10,12 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
 from relix.errors import QueryExecutionError, RelixError
+from relix.execution.engine.preparation import is_preparing, pause_preparation, prepare
 from relix.execution.engine.progress import Progress
 from relix_federation.core.forks import renew_after_fork
 from relix_federation.core.stopping import NEVER, SECONDS_TO_STOP, Stop, current_stop, wait_for
@@ -62,8 +63,7 @@ class Supervisor:
             self._preparing.discard(stop)
         try:
             if self._timeout is not None:
-                late = QueryExecutionError(f"the query was stopped at its timeout of {self._timeout:g} s")
-                timer = threading.Timer(self._timeout, stop.request, [late])
+                timer = threading.Timer(self._timeout - stop.seconds_preparing, stop.request, [self._late()])
                 timer.name, timer.daemon = "relix-timeout", True
                 timer.start()
             with self._progress.showing():
@@ -92,8 +92,17 @@ class Supervisor:
             yield
             return
         stop = Stop()
-        with self.watching(stop), self.working(stop):
+        with pause_preparation(), self.watching(stop), self.working(stop):
             yield
+
+    def preparing(self, stop: Stop | None = None) -> AbstractContextManager[None]:
+        """Work on a query before it runs, which a cancel and the timeout stop as well."""
+        if current_stop() is not NEVER or is_preparing():
+            return nullcontext()
+        return prepare(stop or self.new_stop(), self._timeout, self._late)
+
+    def _late(self) -> QueryExecutionError:
+        return QueryExecutionError(f"the query was stopped at its timeout of {self._timeout:g} s")
 
     def stop_all(self, reason: Callable[[], RelixError]) -> None:
         with self._lock:

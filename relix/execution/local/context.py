@@ -39,6 +39,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import ListOf, Plain, ValueType, is_final
 from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
+from relix_federation.core.duckdb_statements import start_statement
 from relix_federation.core.local_tables import Workspace
 
 _FAR_TOO_MANY_DIGITS = 1000
@@ -133,7 +134,7 @@ class LocalContext(Context):
 
     def run(self, text: str) -> list[tuple[Any, ...]]:
         self._count_statement()
-        return self.workspace.connection.execute(text).fetchall()
+        return self.workspace.execute(text).fetchall()
 
     def rows(self, query: Expr) -> list[tuple[Any, ...]]:
         return self.run(self.text(query))
@@ -142,7 +143,8 @@ class LocalContext(Context):
         self._count_statement()
         builder = ensure_inlinable(self, builder)
         query = self.export_text(builder.but(values=tuple(map(export_value, builder.values))))
-        table: pa.Table = self.workspace.connection.sql(query).to_arrow_table()
+        connection = self.workspace.connection
+        table: pa.Table = start_statement(connection, query, lambda: connection.sql(query).to_arrow_table())
         self._on_read()
         types = [type_of(value) for value in builder.values]
         # Only names and units differ.

@@ -37,6 +37,11 @@ class SourceStream:
             self.close()
             raise
 
+    @property
+    def row_bytes(self) -> float:
+        """The average size of the first rows, until they are taken."""
+        return self._first.get_total_buffer_size() / self._first.num_rows if self._first else 0
+
     def _next(self) -> pa.RecordBatch | None:
         started = time.perf_counter()
         try:

@@ -193,6 +193,7 @@ class Inputs:
         else:
             self._streams.append((scan, stream))
             self.recorder.waits(lambda: stream.seconds)
+            self._workspace.note_row_bytes(stream.row_bytes)
             return stream
         raise failure
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
@@ -31,6 +31,7 @@ from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
 from relix_dialects.types import Plain
+from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.errors import SourceError
 from relix_federation.core.infinities import refuse_infinity
 
@@ -112,7 +113,7 @@ class SparkWork:
         rows = builder.unordered().but(
             heading=unnamed_heading(len(kept)), values=tuple(export_value(everything[i]) for i in kept)
         )
-        reader = context.workspace.connection.sql(context.text(build_statement(context, rows)))
+        query, workspace = context.text(build_statement(context, rows)), context.workspace
         names = [builder.heading.names[i] if 0 <= i < len(builder.values) else "a sort key" for i in kept]
 
         def check(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -121,7 +122,7 @@ class SparkWork:
             return batch
 
         with (
-            closing(reader.to_arrow_reader(_ROWS_SENT_AT_ONCE)) as batches,
+            read_query(workspace.connection, query, _ROWS_SENT_AT_ONCE, workspace.row_bytes) as (_, batches),
             self._open_remote_tables(temp_table.connection) as remote_tables,
         ):
             types = {i % len(everything): type_of(everything[i]) for i in kept}

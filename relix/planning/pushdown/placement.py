@@ -401,20 +401,22 @@ class Placement:
     def _split_selection(self, plan_node: PlanNode, node: Select, target: Target) -> PlanNode:
         terms = conjuncts(node.where)
         needed = self._demands[plan_node.inputs[0]].needed
-        sent: list[Scalar] = []
-        kept: list[Scalar] = []
-        lower = None
-        for conjunct in terms if len(terms) > 1 else ():
-            # A predicate that can fail may not overtake one that stays here.
-            may_go = not kept or (is_repeatable(conjunct) and not can_fail(conjunct, plan_node.heading))
-            candidate = self._insert_below(
-                plan_node, Select(node.input, conjunction([*sent, conjunct])), plan_node.heading, needed
-            )
-            if may_go and self._try(candidate, target) is None:
-                sent.append(conjunct)
-                lower = candidate
-            else:
-                kept.append(conjunct)
+
+        def pushed(sent: Sequence[Scalar]) -> PlanNode | None:
+            candidate = self._insert_below(plan_node, Select(node.input, conjunction(sent)), plan_node.heading, needed)
+            return candidate if self._try(candidate, target) is None else None
+
+        # Trying each conjunct together with those before it takes quadratic time, so that is the last resort.
+        for together in (False, True):
+            sent: list[Scalar] = []
+            kept: list[Scalar] = []
+            for conjunct in terms if len(terms) > 1 else ():
+                # A predicate that can fail may not overtake one that stays here.
+                may_go = not kept or (is_repeatable(conjunct) and not can_fail(conjunct, plan_node.heading))
+                (sent if may_go and pushed([*sent, conjunct] if together else [conjunct]) else kept).append(conjunct)
+            lower = pushed(sent) if sent and kept else None
+            if lower or not sent:
+                break
         if not lower:
             return plan_node
         needed = self._demands[plan_node].needed | set(positions_read(kept, plan_node.heading))

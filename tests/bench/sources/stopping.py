@@ -8,7 +8,7 @@ from pathlib import Path
 
 import relix
 from tests.bench.timing import print_table, verdict
-from tests.reliability.long_work import LONG_WORK
+from tests.reliability.long_work import LONG_PHASES, LONG_WORK
 from tests.reliability.servers import MariaDB, MongoDB, Postgres, eventually
 from tests.support.servers.mariadb import fresh_mariadb_database, running_mariadb
 from tests.support.servers.mongodb import fresh_mongo_database, running_mongodb
@@ -29,6 +29,17 @@ def _stopped(name, work, wait_for_start, is_idle=lambda: True):
     return name, f"{seconds:.2f} s", verdict(seconds <= MOST_SECONDS)
 
 
+def _stopped_in(phase):
+    with tempfile.TemporaryDirectory() as folder, relix.open() as db, ThreadPoolExecutor(1) as pool:
+        running = pool.submit(phase(db, Path(folder), 20_000))
+        time.sleep(0.7)
+        started = time.perf_counter()
+        db.cancel()
+        assert "cancelled" in str(running.exception())
+        seconds = time.perf_counter() - started
+    return phase.__name__.replace("_", " "), f"{seconds:.2f} s", verdict(seconds <= MOST_SECONDS)
+
+
 def _on(server):
     def work(db, folder):
         return db.connection("d", server.url).relation("d.slow")
@@ -37,6 +48,7 @@ def _on(server):
 
 
 def _rows():
+    yield from map(_stopped_in, LONG_PHASES)
     for work in LONG_WORK:
         yield _stopped(work.__name__.replace("_", " "), work, partial(time.sleep, 3))
     with running_postgres() as server, fresh_database(server) as url:

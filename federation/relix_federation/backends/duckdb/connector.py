@@ -6,7 +6,7 @@ import copy
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -26,6 +26,7 @@ from relix_federation.backends.duckdb.writer import DuckDbWriter
 from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
 from relix_federation.core.connector import Batches
 from relix_federation.core.duckdb_instances import Instance, is_overflow, is_too_wide
+from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.errors import SourceError, TooWide
 from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop
@@ -107,7 +108,7 @@ class DuckDbConnector:
         query = exp.Select(expressions=results, from_=exp.From(this=exp.Subquery(this=exp.Var(this=native))))
         with self._connection() as connection:
             self._require_same_columns(connection, native)
-            with closing(connection.sql(DUCKDB.print(query)).to_arrow_reader(_BATCH_ROWS)) as reader:
+            with read_query(connection, DUCKDB.print(query), _BATCH_ROWS) as (_, reader):
                 for batch in reader:
                     pairs = zip(batch.columns, schema.types, strict=True)
                     yield pa.record_batch([c if c.type == t else c.view(t) for c, t in pairs], schema=schema)

@@ -36,6 +36,8 @@ CONFIGURE = "SELECT " + ", ".join(f"set_config('{name}', '{value}', true)" for n
 
 # The server would take longer to compile the catalog's queries than to run them.
 WITHOUT_JIT = "set_config('jit', 'off', true)"
+# Compiling cannot be cancelled, and takes seconds for a query with more quoted names than this.
+_MOST_NAMES_COMPILED = 200
 
 C = TypeVar("C", bound="Closeable")
 
@@ -50,6 +52,10 @@ class Reader(Protocol):
     def batches(self, sql: str) -> Batches: ...
 
     def column_names(self, sql: str) -> list[str]: ...
+
+
+def is_too_large_to_compile(sql: str) -> bool:
+    return sql.count('"') > 2 * _MOST_NAMES_COMPILED
 
 
 class IdleConnections(Generic[C]):
@@ -90,6 +96,8 @@ class AdbcReader:
             statement.execute_update()
 
     def batches(self, sql: str) -> Batches:
+        if is_too_large_to_compile(sql):
+            self.execute("SET LOCAL jit = off")
         with self._statement(sql) as statement:
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
             stream, _ = statement.execute_query()

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from psycopg.pq import Format
 
 from relix_federation.backends.postgres.address import Address
-from relix_federation.backends.postgres.pool import CONFIGURE, WITHOUT_JIT, IdleConnections
+from relix_federation.backends.postgres.pool import CONFIGURE, WITHOUT_JIT, IdleConnections, is_too_large_to_compile
 from relix_federation.backends.postgres.to_arrow import DAYS_TO_2000
 from relix_federation.core.batch_sizes import fetch_rows
 from relix_federation.core.connector import Batches
@@ -61,6 +61,8 @@ class TransactionReader:
         return _to_dicts(_execute(self._connection, sql, parameter))
 
     def batches(self, sql: str) -> Batches:
+        if is_too_large_to_compile(sql):
+            self._connection.execute(f"SELECT {WITHOUT_JIT}")
         with psycopg.RawServerCursor(self._connection, "relix", scrollable=False) as cursor:
             cursor.execute(sql, binary=True)
             described = cursor.description or ()
@@ -86,7 +88,8 @@ class PipelinedReader:
 
     def read_few(self, sql: str, most: int) -> list[pa.RecordBatch] | None:
         """None if the query has more rows than `most`."""
-        cursor = self._run(f"{sql} LIMIT {most + 1}", None, CONFIGURE)
+        settings = f"{CONFIGURE}, {WITHOUT_JIT}" if is_too_large_to_compile(sql) else CONFIGURE
+        cursor = self._run(f"{sql} LIMIT {most + 1}", None, settings)
         rows = cursor.fetchall()
         return None if len(rows) > most else [_to_batch(rows, cursor.description or ())] if rows else []
 

@@ -20,6 +20,7 @@ from relix_federation.backends.sqlite.open_files import open_file
 from relix_federation.backends.sqlite.side_effects import commit_checked, enforce_foreign_keys
 from relix_federation.backends.sqlite.writer import SqliteWriter, begin
 from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.batch_sizes import fetch_rows
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import ServerLimit, SourceError, TooWide
 from relix_federation.core.shared_connections import SharedConnections
@@ -27,7 +28,7 @@ from relix_federation.core.stopping import on_stop
 from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 from relix_federation.core.writing.writer import Writer
 
-_BATCH_ROWS = 16_384
+_FIRST_FETCH, _LARGEST_FETCH = 4, 256
 # SQLite gives these no code of their own. A build, or the caller's connection, may have lower limits than is usual.
 _LIMIT = re.compile(
     r"too many (?:columns|terms|arguments|references|FROM clause|levels)|at most \d+ tables|parser stack overflow"
@@ -91,9 +92,10 @@ class SqliteReader(ABC):
         schema = to_arrow_schema(types)
         with self._connection() as connection, closing(connection.execute(native)) as cursor:
             names = [name for name, *_ in cursor.description]
-            while rows := cursor.fetchmany(_BATCH_ROWS):
-                columns = map(to_arrow.to_arrow, zip(*rows, strict=True), types, names)
-                yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
+            for rows, _ in fetch_rows(cursor.fetchmany, schema.types, _FIRST_FETCH, _LARGEST_FETCH):
+                if rows:
+                    columns = map(to_arrow.to_arrow, zip(*rows, strict=True), types, names)
+                    yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
 
     def close(self) -> None:  # noqa: B027
         """Does nothing: no connection stays open between reads."""

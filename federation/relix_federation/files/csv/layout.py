@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
+from relix_dialects.checkpoints import checkpoint
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import compression
 from relix_federation.files.csv.options import CsvOptions
@@ -129,6 +130,7 @@ class _Split:
 
 def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None, is_one_of_many: bool) -> Layout | None:
     """Detects a file's layout. None for an empty file."""
+    checkpoint()
     end = count_lines(file, options) - options.footer if options.footer else None
     with open_text(file, options.encoding, lenient=options.lenient) as text:
         skipped = list(islice(text, options.skip or 0))

@@ -70,6 +70,8 @@ class CsvSource:
         absent = {name for name in self._files.optional if not all(layout.has(name) for layout in scan.layouts)}
         columns = [each for each in columns if each[0].lower() not in absent]
         self._check_columns(scan, options, [name for name, _ in columns])
+        first = [row for layout in scan.layouts[:1] for row in layout.head[:100]]
+        workspace.note_row_bytes(sum(len(field) for row in first for field in row.fields) / max(1, len(first)))
         if self._rejects:
             return self._open_screened(scan, options, columns, self._rejects)
         if not profile and scan.is_direct:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +34,7 @@ class Footer:
     rows: int
     int96_paths: tuple[str, ...]
     partition_schema: bytes | None
+    row_bytes: float = field(compare=False)  # on average in the first row group, as they are encoded
 
     def partition_types(self) -> Mapping[str, pa.DataType]:
         with suppress(ValueError, OSError):
@@ -100,9 +101,11 @@ class FooterReader:
     def _describe(self, metadata: Any) -> Footer:
         leaves, pairs = metadata.schema, metadata.metadata or {}
         hint, written = pairs.get(PARTITION_SCHEMA), (leaves, pairs.get(b"ARROW:schema"))
+        first = metadata.row_group(0) if metadata.num_row_groups else None
+        row_bytes = first.total_byte_size / max(1, first.num_rows) if first else 0
         if (last := self._last) and last[0] == written:
-            return Footer(last[1].schema, metadata.num_rows, last[1].int96_paths, hint)
+            return Footer(last[1].schema, metadata.num_rows, last[1].int96_paths, hint, row_bytes)
         int96 = tuple(each.path for each in map(leaves.column, range(len(leaves))) if each.physical_type == "INT96")
-        footer = Footer(leaves.to_arrow_schema(), metadata.num_rows, int96, hint)
+        footer = Footer(leaves.to_arrow_schema(), metadata.num_rows, int96, hint, row_bytes)
         self._last = written, footer
         return footer

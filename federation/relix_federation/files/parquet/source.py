@@ -91,6 +91,7 @@ class ParquetSource:
         with self._naming_objects(), source_errors(f"{self._files}: "):
             self._groups = groups = self._group_files(workspace)
             self._check_declared_names()
+            workspace.note_row_bytes(max((each.footer.row_bytes for each in groups), default=0))
             places = [[_index_of(group.schema, name) for name, _ in columns] for group in groups]
             found = []
             for group, indexes in zip(groups, places, strict=True):
