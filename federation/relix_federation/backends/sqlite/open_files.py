@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from relix_federation.backends.sqlite.locks import WaitingConnection
 from relix_federation.core.errors import SourceError
 from relix_federation.core.forks import delaying_forks, renew_after_fork
 from relix_federation.files.versions import FileVersions, record_versions
@@ -50,7 +51,7 @@ def open_file(path: Path, writing: bool) -> Iterator[sqlite3.Connection]:
     try:
         with (
             delaying_forks(),
-            closing(sqlite3.connect(f"{uri}?mode={mode}", uri=True, check_same_thread=False)) as connection,
+            closing(WaitingConnection(f"{uri}?mode={mode}")) as connection,
         ):
             yield connection
     finally:
