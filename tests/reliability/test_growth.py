@@ -189,4 +189,4 @@ def test_batches_are_bounded_in_bytes(request, db, tmp_path, kind):
 def test_a_pivot_has_a_limit(db):
     db.define('source R from generator { name: "Range", lo: "0", hi: "1000000" };')
     with pytest.raises(RelixError, match="more than 10,000 columns"):
-        db.relation("PIVOT n BY n (R)").to_list()
+        db.relation("PIVOT v BY n (π n, 1 → v (R))").to_list()

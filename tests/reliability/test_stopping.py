@@ -97,7 +97,7 @@ def test_a_long_statement_that_hears_no_interrupt_is_left(db):
     before, entered, released = our_threads(), threading.Event(), threading.Event()
     db.function("Stuck", lambda text: entered.set() or released.wait(PATIENCE), ["STRING"], "BOOLEAN")
     db.table("T", [{"s": "a"}])
-    stuck = db.relation(f"γ COUNT(*) → n (σ Stuck(s) ∧ s ≠ '{'x' * 20_000}' (T))")
+    stuck = db.relation(f"γ COUNT(*) → n (σ Stuck(s) = true ∧ s ≠ '{'x' * 20_000}' (T))")
     with once(entered.is_set, db.cancel), pytest.raises(QueryExecutionError, match="cancelled"):
         stuck.to_list()
     assert "relix-call" in {each.name for each in threading.enumerate()} and answers(db)

@@ -53,8 +53,12 @@ def rebatch(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.Re
     rows = size = 0
     for whole in batches:
         for batch in _split(whole):
+            more = batch.get_total_buffer_size()
+            if waiting and size + more > BATCH_BYTES:
+                yield _join(waiting)
+                rows = size = 0
             waiting.append(batch)
-            rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
+            rows, size = rows + batch.num_rows, size + more
             if rows >= most_rows or size >= BATCH_BYTES:
                 yield _join(waiting)
                 rows = size = 0
