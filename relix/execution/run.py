@@ -315,7 +315,11 @@ class Run:
             empty = [pa.nulls(0, field.type) for field in schema]
             own_types = list(map(type_of, builder.values))
             for batch in _at_least_one(reader, builder.heading, list(map(type_of, values)), empty):
-                yield replace(batch, own_types=own_types)
+                try:
+                    yield replace(batch, own_types=own_types)
+                except GeneratorExit:
+                    workspace.connection.interrupt()  # or closing the reader waits until DuckDB has filled its buffer
+                    raise
 
     def _reason_to_retry(
         self, failure: BaseException, in_engine: bool, inputs: Inputs, context: LocalContext

@@ -130,6 +130,13 @@ def test_a_timeout_is_a_positive_number(timeout):
         relix.open(timeout=timeout)
 
 
+def test_closing_a_stream_does_not_wait_for_more_rows(db):
+    db.define('source R from generator { name: "Range", lo: "1", hi: "9000000000000" };')
+    with db.relation("σ n % 9000000000000 < 1500000 (R)").stream() as rows:
+        assert next(rows) == (1,)
+    assert answers(db)
+
+
 def test_a_cancel_with_nothing_running_is_forgotten(db):
     db.cancel()
     assert answers(db)
