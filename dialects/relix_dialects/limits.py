@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from relix_dialects.checkpoints import drain
 from relix_dialects.portable import walk_scope
 
 
@@ -77,8 +78,7 @@ class SqlMeasurer:
     def _size_of(self, root: exp.Expr) -> _Size:
         sizes = self._sizes
         pending: list[tuple[exp.Expr, list[exp.Expr] | None]] = [(root, None)]
-        while pending:
-            node, children = pending.pop()
+        for node, children in drain(pending):
             if children is not None:
                 sizes[id(node)] = self._combine(node, [sizes[id(each)][0] for each in children]), node
             elif id(node) not in sizes:

@@ -402,7 +402,7 @@ class Placement:
         terms = conjuncts(node.where)
         needed = self._demands[plan_node.inputs[0]].needed
 
-        def pushed(sent: Sequence[Scalar]) -> PlanNode | None:
+        def pushed(sent: list[Scalar]) -> PlanNode | None:
             candidate = self._insert_below(plan_node, Select(node.input, conjunction(sent)), plan_node.heading, needed)
             return candidate if self._try(candidate, target) is None else None
 
