@@ -39,7 +39,7 @@ def iso_duration(months: str = "(?:0+Y)?(?:0+M)?") -> str:
 
     Its groups are the sign, those of `months`, the weeks, days, hours and minutes, and the seconds to six places.
     """
-    seconds = rf"({AMOUNT}(?:\.[0-9]{{1,6}})?)[0-9]{{0,3}}"
+    seconds = rf"({AMOUNT}(?:\.[0-9]{{1,6}})?)0{{0,3}}"
     return f"([+-]?)P{months}(?:({AMOUNT})W)?(?:({AMOUNT})D)?(?:T(?:({AMOUNT})H)?(?:({AMOUNT})M)?(?:{seconds}S)?)?"
 
 
@@ -105,7 +105,7 @@ def split_region(text: str) -> tuple[str, str | None]:
 def read_calendar_duration(text: str) -> timedelta | CalendarDuration:
     parts = _DURATION.fullmatch(text)
     if not parts:
-        raise ValueError("write it like PT90M or P1DT2H")
+        raise ValueError("write it like PT90M or P1DT2H, to the microsecond at most")
     years, months, weeks, days, hours, minutes, seconds = (Fraction(part or 0) for part in parts.groups()[1:])
     seconds += (((weeks * 7 + days) * 24 + hours) * 60 + minutes) * 60
     sign = -1 if parts[1] == "-" else 1
@@ -120,6 +120,8 @@ def read_duration(text: str) -> timedelta:
 
 def make_duration(months: int, seconds: Fraction) -> timedelta | CalendarDuration:
     """The duration of these parts. Raises ValueError with the reason if there is none."""
+    if (seconds * 1_000_000).denominator > 1:
+        raise ValueError("a duration goes down to the microsecond")
     try:
         exact = timedelta(microseconds=int(seconds * 1_000_000))
     except OverflowError:

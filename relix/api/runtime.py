@@ -61,6 +61,8 @@ class Runtime:
         # Both are set once a sandbox's own declarations have been added.
         self.sandbox: Sandbox | None = None
         self.policy: Policy | None = None
+        # Weak, since relations outlive their session and would keep all that it has declared.
+        self.session_model: weakref.WeakMethod[Callable[[], Model]] | None = None
         self._clock = clock
         self._running: weakref.WeakSet[Generator[Batch, None, None]] = weakref.WeakSet()
         self.after_fork()

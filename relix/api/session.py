@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
@@ -66,7 +67,11 @@ class Session(Inputs):
         self._base_dir = base_dir
         self._lock = forks.Lock()
         self._model = runtime.model(FUNCTIONS)
+        runtime.session_model = weakref.WeakMethod(self._current_model)
         self._generated_names: dict[str, None] = {}
+
+    def _current_model(self) -> Model:
+        return self._model
 
     def __reduce__(self) -> NoReturn:
         raise CannotPickle("a session cannot be pickled; send its relations, or open another in the worker")
@@ -191,9 +196,12 @@ class Session(Inputs):
         except SourceError as error:
             raise AnalysisError(f"connection '{name}': {error}") from None
         declaration = ConnectionDeclaration(name, kind, tuple(options.items()))
-        self._add([declaration], self._base_dir)
         connection = Connection(name, kind, declaration.options, str(self._base_dir))
-        if connector:
+        handle = self._runtime.sources.connections.handles.get(connection)
+        if handle is not None and handle != target:
+            raise AnalysisError(f"there is already a connection '{name}'")
+        self._add([declaration], self._base_dir)
+        if connector and handle is None:
             self._runtime.sources.connections.adopt(connection, target, connector)
         return connection
 

@@ -179,8 +179,12 @@ def test_a_path_that_cannot_be_written(db, path, message):
         db.table("T", ROWS).write_parquet(path)
 
 
-def test_a_connection_declared_after_the_relation_is_explained(db):
-    table = db.table("T", ROWS)
+def test_a_relation_is_written_to_a_connection_that_was_declared_after_it(db, tmp_path):
+    table = db.table("T", {"id": [1, 2]})
+    (tmp_path / "late.db").touch()
     db.connection("late", "sqlite:///late.db")
-    with pytest.raises(relix.AnalysisError, match=r"unknown connection 'late'.*declared before it was made"):
-        table.write_table("late.t")
+    assert table.write_table("late.t") == 2
+    assert table.select("id = 2").write_table("late.t", "sync", keys="id").deleted == 1
+    assert db.relation("late.t").to_list() == [(2,)]
+    with pytest.raises(relix.AnalysisError, match="unknown connection 'later'"):
+        table.write_table("later.t")

@@ -273,3 +273,17 @@ def test_months_that_come_after_many_rows_are_written_and_streamed(db, postgres_
     assert (tmp_path / "t.csv").read_text().endswith("199999,PT1H\n200000,P1M\n")
     assert sum(row["span"] == CalendarDuration(1) for row in spans.stream()) == 1
     assert {row["span"] for row in spans.select("i < 9").stream()} == {timedelta(hours=1)}
+
+
+@pytest.mark.parametrize("text", ["PT0.000000001S", "P1MT1.0000005S", "1.0000005 seconds", "00:00:01.0000005"])
+def test_a_duration_s_nanoseconds_are_not_cut(db, tmp_path, text):
+    def read(text):
+        (tmp_path / "t.csv").write_text(f"span\n{text}\n")
+        return db.read_csv("t.csv", schema={"span": "DURATION"}).scalar()
+
+    with pytest.raises(relix.ParseError, match="microsecond"):
+        db.relation(f"π INTERVAL '{text}' (UNIT)")
+    with pytest.raises(relix.QueryExecutionError, match="span"):
+        read(text)
+    whole = text.replace("0000005", "0000050").replace("000000001", "000001000")
+    assert read(whole) == db.relation(f"π INTERVAL '{whole}' (UNIT)").scalar() != timedelta(0)

@@ -138,9 +138,9 @@ def _parse_interval(v: Expr) -> Expr:
         sign=sign,
         **{unit: fill(_DECIMAL, text=text) for unit, text in zip("hms", clock, strict=True)},
     )
-    template = """to_microseconds(TRY_CAST(
-        trunc($seconds * 1000000) * CASE WHEN ends_with(lower($v), 'ago') THEN -1 ELSE 1 END AS BIGINT))"""
-    return fill(template, v=v, seconds=seconds)
+    template = """CASE WHEN $length = trunc($length) THEN to_microseconds(TRY_CAST(
+        $length * CASE WHEN ends_with(lower($v), 'ago') THEN -1 ELSE 1 END AS BIGINT)) END"""
+    return let(fill("$seconds * 1000000", seconds=seconds), lambda length: fill(template, v=v, length=length))
 
 
 def number_display(plain: Expr) -> Expr:

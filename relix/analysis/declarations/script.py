@@ -117,7 +117,9 @@ class ScriptAnalysis:
             return
         for old in replaced:
             reloaded = old not in added and entry.scope.file and old.scope.file == entry.scope.file
-            if isinstance(declaration, st.ConnectionDeclaration) and not reloaded:
+            # As when a notebook's cell is run again.
+            repeated = old not in added and (old.declaration, old.scope) == (declaration, entry.scope)
+            if isinstance(declaration, st.ConnectionDeclaration) and not (reloaded or repeated):
                 hint = f"the first is at {old.declaration.span.place}" if old.declaration.span else None
                 self._report(
                     AnalysisError(f"there is already a connection '{declaration.name}'", declaration.span, hint)

@@ -49,11 +49,8 @@ def write_table(
     if not rest:
         raise AnalysisError(f"name the table with its connection, as in 'connection.{table}'")
     sources, fixtures = runtime.sources, runtime.sources.catalog.fixtures
-    try:
-        connection, target = fixtures.route_write(model.connection(name), rest)
-    except AnalysisError as error:
-        hint = "a relation knows only the connections that were declared before it was made, so declare it first"
-        raise AnalysisError(error.message, hint=error.hint or hint) from None
+    model = _model_with_connection(name, model, runtime)
+    connection, target = fixtures.route_write(model.connection(name), rest)
     on_rows = partial(runtime.engine.progress.report_rows, f"writing {table}")
     write = TableWrite(target, _MODES[mode], keys, evolve, start, on_rows)
     write_to = write.write_to
@@ -78,3 +75,13 @@ def write_table(
     for text in changes.warnings:
         warn(f"{table}: {text}")
     return count
+
+
+def _model_with_connection(name: str, pinned: Model, runtime: Runtime) -> Model:
+    """The relation's own model, or the session's if the target's connection was declared after the relation."""
+    try:
+        pinned.connection(name)
+    except AnalysisError:
+        if current := runtime.session_model and runtime.session_model():
+            return current()
+    return pinned

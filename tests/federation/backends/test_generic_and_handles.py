@@ -127,8 +127,16 @@ def test_an_exact_collation_sends_bare_columns(database, opened, options):
 
 def test_a_url_makes_a_connection(database, db):
     assert db.connection("c", database.url).relation("c.t").count() == 3
+    assert db.connection("c", database.url).relation("c.t").count() == 3
     with pytest.raises(relix.AnalysisError, match="already a connection 'c'"):
-        db.connection("c", database.url)
+        db.connection("c", "sqlite:///other.db")
+
+
+def test_a_name_keeps_its_handle(db):
+    first, second = (sqlalchemy.create_engine("sqlite://") for _ in range(2))
+    db.connection("c", first).connection("c", first)
+    with pytest.raises(relix.AnalysisError, match="already a connection 'c'"):
+        db.connection("c", second)
 
 
 def test_an_engine_gets_its_own_dialect_and_stays_open(database, engine):
