@@ -67,10 +67,10 @@ def test_a_stream_that_has_delivered_rows_gives_each_once(cluster, slow):
 
 
 def test_a_loop_whose_state_is_lost_says_so_and_can_be_run_again(cluster, slow):
-    paths = slow.relation("π id → a, id + 1 → b (σ id % 50000 < 3 (Slow))").closure("a", "b")
+    paths = slow.relation("π id → a, id + 1 → b (σ id % 50000 < 5 (Slow))").closure("a", "b")
     with pytest.raises(relix.QueryExecutionError, match=LOST):
-        killed_during(cluster, paths.count, after_tasks(cluster, 3))
-    assert paths.count() == TASKS * 6
+        killed_during(cluster, paths.count, after_tasks(cluster, 2 * TASKS))  # the edges are stored by then
+    assert paths.count() == TASKS * 15
 
 
 def test_a_folder_gets_each_row_once(cluster, slow, tmp_path):
