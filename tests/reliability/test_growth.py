@@ -132,6 +132,12 @@ def test_nested_calls_that_repeat_their_operand(db, tmp_path, function):
     assert len(sent(nested)[0]) < 100_000 and rows(nested) == [("É",)]
 
 
+def test_a_chain_of_110_joins(db):
+    db.table("T", [{"k": 1, "v": 2}, {"k": 2, "v": 3}, {"k": 3, "v": 1}])
+    chain = " ⋈ ".join(f"(π k → k{n}, v → k{n + 1} (T))" for n in range(110))
+    assert sorted(rows(db.relation(f"π k0, k110 (σ k70 ≠ 2 ({chain}))"))) == [(2, 1), (3, 2)]
+
+
 def test_views_that_each_read_the_last_twice(db, numbers):
     db.define("V0 := { d.t };")
     for n in range(24):

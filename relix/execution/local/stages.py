@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -9,7 +11,19 @@ from functools import partial
 from relix.algebra.node import postorder
 from relix.algebra.operators.analytics import Rolling, Top
 from relix.algebra.operators.in_engine import InEngine, Roll, Solve
-from relix.algebra.relations import Join, Lateral, Limit, Name, Project, Rel, Rename, SetOperation, TableCall
+from relix.algebra.relations import (
+    Join,
+    JoinKind,
+    Lateral,
+    Limit,
+    Name,
+    NaturalJoin,
+    Project,
+    Rel,
+    Rename,
+    SetOperation,
+    TableCall,
+)
 from relix.algebra.symbols import GeneratorTable
 from relix.analysis.labels import op_of
 from relix.analysis.schema.properties import is_repeatable
@@ -34,6 +48,8 @@ from relix.planning.plan.unbounded import unbounded_source
 from relix_federation.core.stopping import current_stop
 
 _SIZED_AT_ONCE = 65_536
+
+_MOST_TABLES_ORDERED = 48
 
 
 def _ends_its_input(plan_node: PlanNode) -> bool:
@@ -71,6 +87,7 @@ class Stages:
         # What has been stored or given, and how to read it.
         self._ready: dict[PlanNode, StoredRows | SelectBuilder] = dict(ready)
         self._histories: dict[PlanNode, RollingHistory | OffsetState] = {}
+        self._joined: dict[PlanNode, float] = {}  # how many tables DuckDB would order together below each
 
     def _streamable(self, root: PlanNode, plan_nodes: list[PlanNode]) -> set[PlanNode]:
         """The plan nodes that no join stands above: DuckDB orders joins by size, and knows no stream's."""
@@ -254,7 +271,17 @@ class Stages:
         result = context.build_or_stage(lambda *builders: self._operator(plan_node, list(builders)), inputs)
         if isinstance(node, Top) and budgets.max_materialized_rows is not None and not result.correlated:
             return self.materialize(node, [result])[0].read()
-        return result
+        return self._bound_join_ordering(plan_node, result)
+
+    def _bound_join_ordering(self, plan_node: PlanNode, builder: SelectBuilder) -> SelectBuilder:
+        """DuckDB takes cubic time to order joins, and orders none across a LIMIT. A product may await a condition."""
+        node, joined = plan_node.node, sum(self._joined.get(each, 1) for each in plan_node.inputs)
+        if isinstance(node, Join) and node.kind is JoinKind.PRODUCT:
+            joined = -math.inf
+        if isinstance(node, Join | NaturalJoin) and joined > _MOST_TABLES_ORDERED and not builder.correlated:
+            return rows.limit(self._context, builder, sys.maxsize, 0)
+        self._joined[plan_node] = 1 if isinstance(node, SetOperation) else joined
+        return builder
 
     def _operator(self, plan_node: PlanNode, inputs: list[SelectBuilder]) -> SelectBuilder:
         context, node, demand = self._context, plan_node.node, self.plan.demands[plan_node]

@@ -102,7 +102,7 @@ def steps(place, size):
     return answering(build, [(1000 - size,), (2000 - size,)])
 
 
-@dimension("joins", 6, (*HERE_AND_PUSHED, "MariaDB"))
+@dimension("joins", 10, (*HERE_AND_PUSHED, "MariaDB"))
 def joins(place, size):
     table = place.table(["k", "v"], [(n, (n + 1) % 100) for n in range(100)])
     text = " ⋈ ".join(f"(π k → k{n}, v → k{n + 1} ({table}))" for n in range(size + 1))
