@@ -1,10 +1,9 @@
 """Faults in declarations, and `validate`."""
 
-import re
-
 import pytest
 
 import relix
+from tests.support.wording import in_any_python
 
 TABLES = "Orders := csv[\n id, amount\n 1, 5\n]; Items := csv[\n id, label\n 1, a\n];"
 CONNECTION = 'connection c from database { url: "postgresql://ann:hunter2@db/shop" };'
@@ -77,9 +76,7 @@ def test_messages(db, tmp_path, snapshot):
         messages.append(str(caught.value).replace(str(tmp_path), "…"))
         (found,) = db.validate(script)
         assert (found.severity, found.line, found.column) == ("error", caught.value.line, caught.value.column)
-    # Python 3.14 words this one anew.
-    text = re.sub(r"day \d+ must be in range .*", "day is out of range for month", "\n\n".join(messages))
-    assert text == snapshot
+    assert in_any_python("\n\n".join(messages)) == snapshot
 
 
 def test_validate_finds_every_fault_and_none_that_follows_from_another(db):

@@ -2,6 +2,7 @@ import pytest
 
 from relix.errors import ParseError
 from relix.syntax.parser.parse import parse_relation, parse_script
+from tests.support.wording import in_any_python
 
 EXPRESSIONS = [
     "",
@@ -106,7 +107,7 @@ def complaint(parse, text):
 
 
 def test_faults_in_expressions(snapshot):
-    assert "\n\n".join(complaint(parse_relation, text) for text in EXPRESSIONS) == snapshot
+    assert in_any_python("\n\n".join(complaint(parse_relation, text) for text in EXPRESSIONS)) == snapshot
 
 
 def test_faults_in_statements(snapshot):

@@ -1,6 +1,7 @@
 """What random trees do not reach: floating point, and the whole of Unicode."""
 
 import math
+import re
 import sys
 import unicodedata
 from decimal import Decimal
@@ -14,6 +15,8 @@ from tests.properties.reference.functions import WHITE_SPACE
 from tests.support.lowering import value
 
 ASSIGNED = [c for c in map(chr, range(1, sys.maxunicode + 1)) if unicodedata.category(c) not in ("Cn", "Cs", "Co")]
+# The cased letters that Python 3.14 knows and DuckDB does not. Relix leaves them as they are, on every Python.
+UNICODE_16 = re.compile("[\u1c89\u1c8a\ua7cb-\ua7cd\ua7da-\ua7dc\U00010d50-\U00010d85]")
 
 
 @pytest.fixture
@@ -80,7 +83,7 @@ def test_case_mapping_is_pythons(applied, function, mapping):
     wrong = {
         text: found
         for text, found in zip(texts, applied(function, texts), strict=True)
-        if found != mapping(text) and known.issuperset(found)
+        if found != mapping(text) and known.issuperset(found) and not UNICODE_16.search(text + mapping(text))
     }
     assert wrong == {}
 
