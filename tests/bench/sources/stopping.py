@@ -40,6 +40,13 @@ def _stopped_in(phase):
     return phase.__name__.replace("_", " "), f"{seconds:.2f} s", verdict(seconds <= MOST_SECONDS)
 
 
+def planning_in_duckdb(db, folder, size):
+    """It takes DuckDB several seconds, in which it hears no interrupt."""
+    db.table("T", [{"k": 1, "v": 2}])
+    counts = ", ".join(f"count(DISTINCT v + {n}) AS c{n}" for n in range(200))
+    return db.from_sql(f"SELECT k, {counts} FROM T GROUP BY k").to_list
+
+
 def _on(server):
     def work(db, folder):
         return db.connection("d", server.url).relation("d.slow")
@@ -57,6 +64,7 @@ def _rows():
         yield _on(MariaDB(url))
     with running_mongodb() as uri, fresh_mongo_database(uri) as database:
         yield _on(MongoDB(uri, database))
+    yield _stopped_in(planning_in_duckdb)  # last, as DuckDB goes on in the background
 
 
 def main():
