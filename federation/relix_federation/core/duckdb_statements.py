@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 import duckdb
@@ -65,3 +65,15 @@ def read_query(
 
     with closing(start_statement(connection, text, start)) as reader:
         yield reader.schema, rebatch(reader, most_rows)
+
+
+def remove_functions(connection: duckdb.DuckDBPyConnection, names: Iterable[str]) -> None:
+    """Takes a run's Python functions out of DuckDB, once no statement of that connection is running."""
+
+    def remove() -> None:
+        for name in names:
+            # The session may have been closed under the run.
+            with suppress(duckdb.Error):
+                connection.remove_function(name)
+
+    when_idle(connection, remove)

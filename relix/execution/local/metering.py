@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
@@ -21,7 +19,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import function, number
 from relix_dialects.types import Plain
-from relix_federation.core.duckdb_statements import when_idle
+from relix_federation.core.duckdb_statements import remove_functions
 from relix_federation.core.local_tables import Workspace
 
 _MAKE_ARRAYS = (Op.SERIES_THROUGH, Op.SERIES_BEFORE, Op.FLATTEN)
@@ -94,10 +92,4 @@ class Metering:
         return self._names[callback, volatile]
 
     def close(self) -> None:
-        when_idle(self._connection, self._remove_functions)
-
-    def _remove_functions(self) -> None:
-        for name in self._names.values():
-            # The session may have been closed under the run.
-            with suppress(duckdb.Error):
-                self._connection.remove_function(name)
+        remove_functions(self._connection, self._names.values())

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-import duckdb
 import pyarrow as pa
 
 from relix.errors import QueryExecutionError
@@ -20,7 +18,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import ValueType
 from relix_federation.core.arrow_types import to_arrow_type
-from relix_federation.core.duckdb_statements import when_idle
+from relix_federation.core.duckdb_statements import remove_functions
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.core.stopping import current_stop
@@ -84,13 +82,7 @@ class PythonCalls:
         return next((failure for name, failure in self._failures.items() if f"{name} failed" in str(error)), None)
 
     def close(self) -> None:
-        when_idle(self._connection, self._remove_functions)
-
-    def _remove_functions(self) -> None:
-        for name in self._names.values():
-            # The session may have been closed under the run.
-            with suppress(duckdb.Error):
-                self._connection.remove_function(name)
+        remove_functions(self._connection, self._names.values())
 
 
 def _failure(function: PythonFunction, error: Exception) -> QueryExecutionError:
