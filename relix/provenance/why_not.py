@@ -16,6 +16,7 @@ from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.subqueries import LateralQuery, subqueries_in
 from relix.algebra.relations import Join, JoinKind, Rel, SetKind
 from relix.algebra.scalars import Compare, Ref, Scalar, conjunction, conjuncts
+from relix.analysis.binding.using_joins import renamed_side
 from relix.analysis.labels import label_of, op_of
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.join_headings import common_columns
@@ -182,6 +183,9 @@ class _Search:
         if staying and (loss := self._other_values(place, staying)):
             yield loss
             return
+        if loss := self._other_values_of_using(place):
+            yield loss
+            return
         if isinstance(operator, _KEEP_ALL) or (isinstance(operator, r.SetOperation) and operator.kind in _UNIONS[:3]):
             # An operand may have candidates by a part of the test that only another one could take.
             plain = not isinstance(operator, r.SetOperation)
@@ -216,6 +220,18 @@ class _Search:
         rows = passing.of(place.relation)
         return Loss(place.relation, failed, f"none has {failed}", rows, self.count(rows), place.view)
 
+    def _other_values_of_using(self, place: _Place) -> Loss | None:
+        """`_other_values` for a USING join, asked at the π that ends it, where the keys have their written names."""
+        top = place.relation
+        if not (isinstance(top, r.Project) and isinstance(join := top.input, Join) and renamed_side(join)):
+            return None
+        if join.kind.filters:  # it has no π of its own
+            return None
+        moved = ((each, self._move(top, each, 0)) for each in place.wanted.conditions)
+        staying = [each for each, below in moved if below and not any(self._move(join, below, at) for at in (0, 1))]
+        loss = self._other_values(place, staying) if staying else None
+        return loss and replace(loss, operator=join)
+
     def _dropped(self, place: _Place, inputs: dict[int, _Place]) -> Loss:
         operator = place.relation
         index = next((at for at, each in inputs.items() if each.wanted.conditions), next(iter(inputs)))
@@ -231,6 +247,8 @@ class _Search:
             partners = replace(other, wanted=other.wanted.matching(match))
             if not self._has_rows(partners):
                 causes = [each for each in self._losses(partners) if each.count]
+        if (side := renamed_side(operator)) and side is operator.inputs[index]:
+            rows = r.Rename(rows, pairs=tuple((new, old) for old, new in side.pairs))
         return Loss(operator, condition, reason, rows, self.count(rows), place.view, causes)
 
     def _first_to_fail(self, rows: Rel, where: Scalar) -> tuple[Rel, str]:
@@ -291,7 +309,21 @@ def _padded_inputs(operator: Rel) -> Sequence[int]:
     return _PADDED.get(operator.kind, ()) if isinstance(operator, Join) else ()
 
 
+def written_label(operator: Rel) -> str:
+    """An operator's label, with a USING join as it was written."""
+    if isinstance(operator, Join) and (keys := _using_keys(operator)):
+        return f"{'⋈' if operator.kind is JoinKind.INNER else operator.kind.value} USING ({keys})"
+    return source_name(operator) or label_of(operator)
+
+
+def _using_keys(operator: Rel) -> str:
+    side = renamed_side(operator)
+    return ", ".join(render(Ref((old,))) for old, _ in side.pairs) if side else ""
+
+
 def _condition_of(operator: Rel) -> str:
+    if keys := _using_keys(operator):
+        return f"equal {keys}"
     match operator:
         case Join(condition=Scalar() as condition) | a.AsOfJoin(condition=condition) | r.ForAll(where=condition):
             return render(condition)

@@ -92,3 +92,38 @@ def test_a_row_that_is_there(db):
 def test_a_bad_test_is_refused(db, where, message):
     with pytest.raises(relix.AnalysisError, match=message):
         db.relation("Totals").why_not(where)
+
+
+@pytest.mark.parametrize(
+    ("text", "where", "glyph", "reason", "first_row"),
+    [
+        ("Customers ⋈ USING (cid) Paid", "cid = 2", "⋈", "none has a partner with equal cid", (2, "Bo", "Rome")),
+        ("Paid ⋈ USING (cid) Customers", 'name = "Bo"', "⋈", "none has a partner with equal cid", (2, "Bo", "Rome")),
+        ("Paid ⟕ USING (cid) Customers", 'name = "Bo"', "⟕", "none has a partner with equal cid", (2, "Bo", "Rome")),
+        ("Customers ⟖ USING (cid) Paid", 'name = "Bo"', "⟖", "none has a partner with equal cid", (2, "Bo", "Rome")),
+        ("Customers ⋉ USING (cid) Paid", "cid = 2", "⋉", "none has a partner with equal cid", (2, "Bo", "Rome")),
+        ("Customers ▷ USING (cid) Paid", "cid = 4", "▷", "each has a partner with equal cid", (4, "Di", None)),
+        (
+            "Customers ⟕ USING (cid) Paid",
+            "cid = 4 ∧ amount < cid",
+            "⟕",
+            "none has amount < cid",
+            (4, "Di", None, 14, 20, "paid"),
+        ),
+        (
+            "Customers ⟗ USING (cid) Paid",
+            'name = "Di" ∧ cid = 9',
+            "⟗",
+            "none has cid = 9",
+            (4, "Di", None, 14, 20, "paid"),
+        ),
+    ],
+)
+def test_a_using_join_is_shown_as_it_was_written(db, text, where, glyph, reason, first_row):
+    db.define(f"Joined := {{ {text} }};")
+    for relation in (db.relation(text), db.relation("Joined")):
+        account = relation.why_not(where)
+        (drop,) = account.drops
+        assert (drop.operator, drop.reason) == (f"{glyph} USING (cid)", reason)
+        assert (drop.rows.columns[0], tuple(drop.sample[0])) == ("cid", first_row)
+        assert "cid_key" not in str(account)

@@ -49,11 +49,21 @@ def stands_for_using(condition: Scalar) -> bool:
     return "_stands_for_using" in condition.__dict__
 
 
+def renamed_side(join: Rel) -> Rename | None:
+    """The input whose keys were renamed, if this is a join that was made here."""
+    if not (isinstance(join, Join) and join.condition and stands_for_using(join.condition)):
+        return None
+    side = join.left if join.kind is JoinKind.RIGHT_OUTER else join.right
+    return side if isinstance(side, Rename) else None
+
+
 def _keys(join: UsingJoin, left: Heading, right: Heading) -> tuple[list[str], list[str]]:
     """The listed names, as each side spells them."""
     if left.open or right.open:
         message = "USING needs fixed headings, but one side is schema-on-read"
-        raise AnalysisError(message, join.span, "choose its columns first, with π or project")
+        raise AnalysisError(
+            message, join.span, "choose its columns first, with π or project, or give its source a schema"
+        )
     if not join.columns:
         raise AnalysisError("USING needs at least one column", join.span)
     if repeated := first_repeated(join.columns):

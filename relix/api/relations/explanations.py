@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Self
 
 from relix.algebra.relations import Limit, Rel, Select
 from relix.algebra.scalars import Ref
-from relix.analysis.labels import label_of
 from relix.analysis.schema.headings import heading_of
 from relix.api.builders import arguments as given
 from relix.api.builders.arguments import Value
@@ -63,8 +62,7 @@ class Explanations(ABC):
 
     def why_not(self, where: Value) -> WhyNot[Self]:
         """Why no result row passes `where`: the source rows that could have given one, and what dropped the last."""
-        from relix.provenance.facts import source_name
-        from relix.provenance.why_not import find_losses
+        from relix.provenance.why_not import find_losses, written_label
 
         filtered, reader = self._filtered(where), _Reader(self)
         self._runtime.refuse_hidden_rows(filtered, "why_not")
@@ -76,8 +74,7 @@ class Explanations(ABC):
         def drop(loss: Loss) -> Drop[Self]:
             rows = loss.count, self._with_tree(loss.rows), sample(loss.rows, loss.count)
             causes: list[Drop[Self]] = list(map(drop, loss.causes))
-            operator = source_name(loss.operator) or label_of(loss.operator)
-            return Drop(operator, loss.condition, loss.reason, loss.view, *rows, causes)
+            return Drop(written_label(loss.operator), loss.condition, loss.reason, loss.view, *rows, causes)
 
         candidates = {
             name: Candidates(
