@@ -110,8 +110,8 @@ class CannotPickle(RelixError, pickle.PicklingError):
 
 
 def a_or_an(noun: object) -> str:
-    """`a number`, `an array<number>`."""
-    return f"{'an' if str(noun)[:1].lower() in 'aeio' else 'a'} {noun}"
+    """`a number`, `an array<number>`, `an upsert`."""
+    return f"{'an' if str(noun).lower().startswith(('a', 'e', 'i', 'o', 'up')) else 'a'} {noun}"
 
 
 class EnvironmentFault(QueryExecutionError):

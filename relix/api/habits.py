@@ -1,11 +1,16 @@
-"""Errors for the attributes that pandas, Polars, Spark, DuckDB and DB-API have, which say what Relix has instead."""
+"""Errors for the attributes and arguments of pandas, Polars, Spark, DuckDB and DB-API, which give Relix's own."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 from relix.errors import did_you_mean
 from relix.syntax.foreign_names import by_each_name
+
+C = TypeVar("C", bound=type)
 
 RELATION = by_each_name(
     {
@@ -35,7 +40,7 @@ RELATION = by_each_name(
         "explode": 'unnest("column")',
         "melt": "unpivot(columns, name, value)",
         "pivot_table": "aggregate(…), then pivot(value, key, keys)",
-        "rolling cumsum shift rank": "window(…)",
+        "rolling cumsum shift rank": 'window(…), as in window("SUM(a)", order="day", name="total")',
         "resample": "downsample(…)",
         "collect execute compute": "to_list() for rows, or to_pandas(), to_polars() or to_arrow()",
         "fetchall all rows tolist values to_records to_pylist": "to_list()",
@@ -114,6 +119,108 @@ MODULE = {
         for kind in ("csv", "parquet", "json", "excel", "delta", "iceberg")
     },
 }
+
+_NO_INDEX = "leave it out: a relation has no index"
+_ANY_METHOD = by_each_name(
+    {
+        "inplace": "a relation never changes, so keep the one that the method returns",
+        "index index_label ignore_index as_index left_index right_index": _NO_INDEX,
+    }
+)
+_FOR_SPREADSHEETS = "it writes UTF-8 with a header, commas, decimal points and ISO dates; for people, use write_xlsx"
+# By method, then by keyword. "*" stands for too many arguments by position, and "**" for any other keyword.
+_ARGUMENTS = {
+    "sort": {
+        "ascending descending desc reverse": 'a key has its own direction: sort("a DESC", "b")',
+        "na_position nulls_last": 'a key places its own NULLs: sort("a NULLS FIRST")',
+        "by key keys": 'give the keys by position: sort("a DESC", "b")',
+    },
+    "join left_join right_join full_join semi_join anti_join": {
+        "how *": "each kind has its method: join, left_join, right_join, full_join, semi_join, anti_join or cross",
+        "left_on right_on": 'give a condition as `on`, such as "buyer = customer"',
+        "suffix suffixes lsuffix rsuffix": "a right column whose name is taken gets _r; rename it first for another",
+        "using": 'give the names as `on`, such as ["a", "b"]',
+    },
+    "aggregate aggregate_by": {
+        "* **": 'give the keys, then the aggregates, each as a list: aggregate(["k"], ["SUM(a) -> total", "COUNT(*)"])',
+        "dropna": 'NULL keys form a group; to leave it out, first select("k IS NOT NULL")',
+    },
+    "select": {"**": 'give one condition: select("a = 1 AND b > 2")'},
+    "project": {"**": 'name a column with an arrow, project("a + 1 -> b"), or use with_columns(b="a + 1")'},
+    "drop": {"columns labels axis": 'give the columns by position: drop("a", "b")'},
+    "rename": {"mapper mapping axis": 'use rename(columns={"old": "new"})'},
+    "distinct": {"subset keep *": 'it compares whole rows; for one row of each key, use top("key", "a DESC", 1)'},
+    "limit": {"n": "use limit(count, offset)"},
+    "sample": {"n": "use sample_reservoir(count)", "frac fraction": "use probability=", "random_state": "use seed="},
+    "window": {"sort order_by orderBy": "use order=", "per by partition_by partitionBy": "use partition="},
+    "pivot": {"index columns values on aggfunc": "use pivot(value, key, keys), after aggregate(…) if you need totals"},
+    "unpivot": {"id_vars value_vars var_name value_name index on": "use unpivot(columns, name, value)"},
+    "write_csv": {
+        "sep separator delimiter decimal encoding header date_format": _FOR_SPREADSHEETS,
+        "na_rep null_value": "use nulls=",
+        "compression": "end the path in .gz",
+    },
+    "write_json": {},
+    "write_xlsx": {},
+    "write_parquet": {"partition_cols partitionBy": "use partition_by="},
+    "write_table": {
+        "if_exists if_table_exists": 'use mode="create", "append", "replace", "upsert" or "sync"',
+        "con connection schema name": 'name them in the table: write_table("connection.schema.table")',
+        "key on primary_key": "use keys=",
+    },
+}
+READ_OPTIONS = by_each_name(
+    {
+        "sep separator delim": "use delimiter=",
+        "skiprows skip_rows": "use skip=",
+        "skipfooter": "use footer=",
+        "has_header": "use header=",
+        "names new_columns": "use columns=, with header=False if the file has no header",
+        "na_values null_values nullstr": "use nulls=",
+        "dtype dtypes types schema_overrides converters": 'use schema={"a": "STRING"}, which lists the columns to read',
+        "usecols columns": 'use project("a", "b") on the result',
+        "nrows n_rows": "use limit(count) on the result",
+        "filters": 'use select("a > 1") on the result',
+        "chunksize": "use stream() or to_batches() on the result",
+        "parse_dates try_parse_dates": 'to set a column\'s type, use schema={"a": "DATE"}',
+        "dayfirst": 'use date_format="%d/%m/%Y"',
+        "thousands decimal_comma": 'use decimal="," or decimal="."; the other mark then groups the digits',
+        "on_bad_lines ignore_errors": 'use rejects="bad.csv", which sets bad rows aside',
+        "lines orient compression": "leave it out: the file's form is recognised",
+        "record_path": "use records=",
+        "sheet_name": "use sheet=, with a name or a number from 1",
+        "index_col": _NO_INDEX,
+    }
+)
+
+
+def explain_arguments(relation: C) -> C:
+    """A class decorator: a call with another library's arguments gets a TypeError that gives ours."""
+    for names, hints in _ARGUMENTS.items():
+        for name in names.split():
+            setattr(relation, name, _explaining(name, getattr(relation, name), _ANY_METHOD | by_each_name(hints)))
+    return relation
+
+
+def _explaining(name: str, method: Callable[..., Any], hints: Mapping[str, str]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def call(*args: object, **keywords: object) -> Any:
+        try:
+            return method(*args, **keywords)
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:  # from inside the method, so the call was right
+                raise
+            parameters = list(inspect.signature(method).parameters.values())[1:]
+            known = [each.name for each in parameters if each.kind is not each.VAR_POSITIONAL]
+            if unknown := next((each for each in keywords if each not in known), None):
+                hint = hints.get(unknown) or did_you_mean(unknown, known) or hints.get("**")
+                hint = hint or f"it takes {', '.join(each.name for each in parameters) or 'none'}"
+                raise TypeError(f"{name} has no argument '{unknown}'; {hint}") from None
+            if "*" in hints and len(args) - 1 > len(parameters):
+                raise TypeError(f"{name} is given too many arguments; {hints['*']}") from None
+            raise
+
+    return call
 
 
 def unknown_attribute(owner: str, name: str, instead: str | None, known: Iterable[str]) -> AttributeError:

@@ -15,6 +15,7 @@ from relix.algebra.symbols import SettingMap, Table
 from relix.analysis.model import Model
 from relix.api.builders import arguments as given
 from relix.api.builders.expressions import Aggregation, Expression, check_name
+from relix.api.habits import READ_OPTIONS
 from relix.api.relations.outputs import PathLike
 from relix.api.relations.relation import Relation
 from relix.api.runtime import Runtime
@@ -125,6 +126,9 @@ class Inputs(ABC):
 
     def _declare_file(self, kind: str, path: PathLike, name: str | None, options: dict[str, Any]) -> Relation:
         path = path_text(path, f"the file of read_{kind}")
+        if options.get("header", True) is None:
+            # To pandas it means that there is none, and taking the default would lose the first row.
+            raise AnalysisError("the option 'header' cannot be None", hint="if the file has none, use header=False")
         schema, fields = options.pop("schema", None), None
         if schema is not None:
             try:
@@ -179,7 +183,10 @@ def _default_name(path: str) -> str:
 def _option(kind: str, key: str, value: Any) -> Any:
     fields = {name: takes for name, takes in SOURCE_KINDS[kind].fields.items() if takes is not SettingType.REFERENCES}
     if key not in fields:
-        hint = did_you_mean(key, fields) or "its options are " + ", ".join(fields)
+        habit = READ_OPTIONS.get(key, "")
+        # A habit may lead to an option that only another format has.
+        fits = all(each in fields or each == "schema" for each in re.findall(r"(\w+)=", habit))
+        hint = (fits and habit) or did_you_mean(key, fields) or "its options are " + ", ".join(fields)
         raise AnalysisError(f"read_{kind} has no option '{key}'", hint=hint)
     if key == "storage_options":
         return SettingMap(tuple((name, text, None) for name, text in given.storage_options(value).items()))

@@ -32,6 +32,7 @@ from relix_federation.http.downloads import Downloads
 from relix_federation.http.secrecy import shown_url
 
 _SPOOL_PREFIX = "relix-input-"
+_DATABASE_URL = re.compile(r"(?i)(jdbc:)?(postgres(ql)?|mysql|mariadb|sqlite|duckdb)(\+\w+)?://")
 _FORMATS: dict[str, tuple[str, Options]] = {
     "csv": ("csv", (("header", True),)),
     **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t"), ("escapes", True)))),
@@ -96,6 +97,9 @@ def bind_inputs(settings: Settings) -> Iterator[list[Input]]:
 def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool, has_options: bool) -> Input:
     if not STATEMENT_WORD.fullmatch(name):
         raise click.UsageError("an input's name must be a plain word: write -i NAME=FILE")
+    if _DATABASE_URL.match(given):
+        declaration = f'connection {name} from database {{ url: "${{URL}}" }};'
+        raise click.UsageError(f"-i takes a file; declare a database with -e '{declaration}', then read {name}.TABLE")
     format, location = _split(given)
     is_url = location.lower().startswith(("http://", "https://"))
     shown = shown_url(location) if is_url else location

@@ -33,7 +33,9 @@ def test_a_bad_question_is_refused(relix):
     done = relix("contributors", *TALLY, "--where", "lst > 9")
     assert (bool(done.code), done.out) == (True, "")
     assert "no column 'lst'" in done.err
-    assert "write the missing row as a σ" in relix("repl", "tally.relix", input=":whynot Tally").err
+    for typed in (":whynot Tally", ":whynot last > 9"):
+        assert "write the missing row as a σ" in relix("repl", "tally.relix", input=typed).err
+    assert "No result row" in relix("repl", "tally.relix", input=':whynot SELECT aisle = "east" (Tally)').out
 
 
 def test_a_note_says_where_tracing_stopped(relix, script):

@@ -113,3 +113,8 @@ def test_a_shell_is_told_the_completions(relix, monkeypatch, line, expected):
     monkeypatch.setenv("COMP_WORDS", f"relix {line}")
     monkeypatch.setenv("COMP_CWORD", str(len(line.split(" "))))
     assert relix().out.splitlines() == expected
+
+
+def test_a_task_leads_to_the_topics_that_the_index_gives(relix):
+    done = relix("doc", "running total")
+    assert done.code == 2 and "see 'WINDOW', 'TOP', 'ROLLING'" in done.err

@@ -43,3 +43,11 @@ def test_the_shell_tells_sql_from_a_selection(relix):
     assert (done.err, done.out.count("(1 row)")) == ("", 3)
     assert "north;" in done.out
     assert "π aisle (Bins)" in done.out
+
+
+def test_a_database_given_as_an_input_gets_its_declaration(relix, tmp_path):
+    done = relix("-i", "shop=sqlite:///secret.db", "--sql", "SELECT 1")
+    assert done.code == 2 and "secret" not in done.err
+    (tmp_path / "shop.db").touch()
+    declaration, url = done.err.split("'")[1], f"URL=sqlite:///{tmp_path}/shop.db"
+    assert "no table or view 'orders'" in relix("-e", declaration, "-D", url, "--sql", "FROM shop.orders").err

@@ -180,6 +180,9 @@ class ScopedResolver:
                 example = f"write WINDOW {name.upper()}(…) SORT a PER k AS name (R)"
                 raise AnalysisError(f"{name.upper()} can only follow WINDOW", span, example)
         hint = advice or did_you_mean(name, known)
+        connections = symbol_table.names("connection", self.scope)
+        if not hint and kind == "relation" and len(parts) == 1 and connections and not self.policy:
+            hint = f"a database's table is named with its connection, as in {connections[0]}.{name}"
         for other in ("relation", "function", "connection"):
             if other != kind and name.lower() in map(str.lower, symbol_table.names(other, self.scope)):
                 hint = f"'{name}' is a {other}"

@@ -51,7 +51,9 @@ def common_columns(left: Heading, right: Heading) -> list[tuple[int, int]]:
 def _require_closed(symbol: str, join: Rel, *sides: Heading) -> None:
     if any(side.open for side in sides):
         message = f"{symbol} needs fixed headings, but one side is schema-on-read"
-        raise AnalysisError(message, join.span, "choose its columns first, with π or project")
+        raise AnalysisError(
+            message, join.span, "choose its columns first, with π or project, or give its source a schema"
+        )
 
 
 def _by_name_heading(join: NaturalJoin | Compose | Divide, left: Heading, right: Heading) -> Heading:

@@ -91,7 +91,7 @@ class Operators(ABC):
         if name is None and not columns:
             raise AnalysisError("rename needs a name for the relation, or for its columns")
         if isinstance(name, Mapping | list):
-            raise AnalysisError("rename takes the relation's name first", hint="write rename(None, columns)")
+            raise AnalysisError("rename takes the relation's name first", hint="write rename(columns=…)")
         new = None if name is None else given.name(name)
         if isinstance(columns, Mapping):
             pairs = tuple(zip(given.names(columns.keys()), given.names(columns.values()), strict=True))

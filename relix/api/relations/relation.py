@@ -49,6 +49,7 @@ T = TypeVar("T")
 _UNLABELLED = "query[1]"
 
 
+@habits.explain_arguments
 @dataclass(frozen=True, eq=False, repr=False)
 class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
     """An immutable query, pinned to what its session had declared when it was made. Only its terminals read rows."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
 import click
 
-from relix.cli.manual.pages import FOLDER, read_pages
+from relix.cli.manual.pages import FOLDER, LINK, follow_link, read_pages
 from relix.cli.manual.plain_text import plain, render_blocks, wrap
 from relix.cli.manual.topics import Kind, Topic, read_operators, read_topics
 from relix.errors import did_you_mean
@@ -29,12 +30,24 @@ def find_topics(name: str) -> list[Topic]:
     found = read_topics().get(name.lower()) or read_topics().get(name.lower().lstrip("."), [])
     advice = advise_on_call(name)
     if not found or (advice and found[0].kind is Kind.MENTION):
-        hint = advice or did_you_mean(name, topic_names()) or "`relix doc` lists the topics"
+        hint = advice or _advise_on_task(name) or did_you_mean(name, topic_names()) or "`relix doc` lists the topics"
         raise click.UsageError(f"the manual has nothing on '{name}'; {hint}")
     best = [each for each in found if each.kind <= max(found[0].kind, Kind.FUNCTION)]
     if found[0].kind > Kind.FUNCTION:
         return [each for each in best if each.section.is_of_language] or best
     return [each for each in best if each.name == name] or best
+
+
+def _advise_on_task(words: str) -> str | None:
+    """The topics that the index gives for the first task that has these words."""
+    phrase = re.compile(rf"(?i)\b{re.escape(words)}s?\b")
+    for section in read_pages()[FOLDER / "README.md"]:
+        for _, (task, links) in section.rows():
+            if words and phrase.search(task):
+                targets = (each[2] for each in LINK.finditer(links) if not each[2].startswith("../"))
+                if headings := [f"'{plain(follow_link(section, each).heading)}'" for each in targets]:
+                    return f"to {plain(task)}, see {', '.join(headings)}"
+    return None
 
 
 def describe(name: str, width: int) -> list[str]:

@@ -200,6 +200,7 @@ class Shell:
                 sources = (source for each in self._queries(rest) for source in each.contributors().items())
                 return [line for name, rows in sources for line in self._display.run(rows, name)]
             case "whynot":
+                explanations.refuse_bare_test(rest)
                 return [line for each in self._queries(rest) for line in explanations.why_empty(each)]
             case "lineage":
                 return [line for each in self._queries(rest) for line in explanations.lineage(each)]

@@ -180,7 +180,9 @@ def _unquote(kind: str, text: str, in_statement: bool) -> tuple[str, str]:
     try:
         return kind, _ESCAPED[text[0]].sub(lambda escape: _ESCAPES[escape[0]], inside)
     except KeyError as unknown:
-        return "error", rf"""a string has no escape '{unknown.args[0]}': there are \\ \' \" \n and \t"""
+        escape = unknown.args[0]
+        message = rf"""a string has no escape '{escape}': there are \\ \' \" \n and \t"""
+        return "error", rf"{message}; in a pattern or a path, write \{escape}"
 
 
 def _scan_table(text: str, opening: re.Match[str], source: Source) -> Token:

@@ -147,7 +147,8 @@ def _value_hint(tokens: list[Token], index: int, acceptable: set[str]) -> str | 
     if word == "OVER" and before == ")":
         return (
             "a window is an operator: WINDOW RANK() SORT a PER k AS place (R), "
-            "or ROLLING SUM(a) OVER PARTITION PER k AS total (R)"
+            "or ROLLING SUM(a) OVER PARTITION PER k AS total (R); "
+            'in Python, a running total is window("SUM(a)", order="day", name="total")'
         )
     if word == "IF" and "%" in acceptable:
         return "write CASE WHEN a > 1 THEN x ELSE y END"
