@@ -33,7 +33,7 @@ from relix.execution.sinks import Sink
 from relix.planning import planner
 from relix.planning.expansion import expand
 from relix.planning.explain.plan_tree import Plan
-from relix.planning.plan.nodes import top_down
+from relix.planning.plan.nodes import PlanNode, top_down
 from relix_federation.core.forks import abandon, closing_here, renew_after_fork
 from relix_federation.core.stopping import Stop
 
@@ -92,15 +92,16 @@ class Runtime:
         if self.sandbox:
             raise refusal(what)
 
-    def refuse_hidden_rows(self, tree: Rel, what: str, only_traced: bool = False) -> None:
+    def refuse_hidden_rows(self, tree: Rel, what: str) -> None:
         """Refuses to go behind a sandbox's views, where the rows and columns are that they leave out."""
+        _refuse_reads(self._hidden_reads(tree), what)
+
+    def _hidden_reads(self, tree: Rel) -> list[PlanNode]:
+        """The tree's reads of the tables that only a sandbox's views can name."""
         if not (policy := self.policy) or not policy.hides_tables:
-            return
+            return []
         with self.preparing():
-            plan_nodes = top_down(expand(tree))
-        for each in plan_nodes:
-            if each.table and policy.hides(each.table) and (each.traced or not only_traced):
-                raise refusal(f"{what} through a view of '{each.table.name}', which cannot be read by itself")
+            return [each for each in top_down(expand(tree)) if each.table and policy.hides(each.table)]
 
     def preparing(self, *texts: object) -> AbstractContextManager[None]:
         """Work on a query before it runs, which can be stopped. A sandbox also bounds the length of its `texts`."""
@@ -162,11 +163,14 @@ class Runtime:
         """
         events: list[Event] = []
         most = self.sandbox.limits[whole or "maxOutputRows"] if self.sandbox else None
-        self.refuse_hidden_rows(tree, "tracing rows", only_traced=True)
+        hidden = self._hidden_reads(tree)
+        _refuse_reads([each for each in hidden if each.traced], "tracing rows")
 
         def report(event: Event) -> None:
-            events.append(event)
             log_event(event)
+            if hidden and _tells_of_source_rows(event):
+                return
+            events.append(event)
             if listener:
                 listener(event)
 
@@ -238,3 +242,13 @@ class Runtime:
         self.engine.supervisor.close()
         with self.cleanup, closing(self.engine):
             self.sources.connections.close()
+
+
+def _refuse_reads(hidden: Sequence[PlanNode], what: str) -> None:
+    if table := next((each.table for each in hidden), None):
+        raise refusal(f"{what} through a view of '{table.name}', which cannot be read by itself")
+
+
+def _tells_of_source_rows(event: Event) -> bool:
+    """Whether an event may count or quote rows that are not in the result. A sent query may hold keys."""
+    return event.code == "PUSHDOWN" or (event.stage == "EXECUTE" and event.code not in ("ROWS", TRUNCATED))

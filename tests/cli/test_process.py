@@ -78,3 +78,12 @@ def test_the_shell_completes_names_and_keeps_no_password_in_its_history(tmp_path
     history = (tmp_path / ".relix/history").read_text()
     assert "Tally)" in history
     assert "hunter2" not in history
+
+
+def test_a_sandboxed_shell_has_no_history_file(tmp_path):
+    (tmp_path / "rules.json").write_text("{}")
+    with on_a_terminal("repl", "--sandbox", "rules.json") as (process, type_, until):
+        until("relix>")
+        type_(":quit\r")
+        assert process.wait(60) == 0
+    assert not (tmp_path / ".relix").exists()

@@ -10,6 +10,8 @@ from relix.cli.formats import FORMATS
 DECLARATIONS = """env from "values.json";
 source Bins from csv("${FILE}") { header: true };
 source N from generator { name: "Range", lo: "1", hi: "100" };
+private source Hidden from generator { name: "Range", lo: "1", hi: "9" };
+Few := { σ n < 3 (Hidden) };
 """
 CUT = "the result was cut at 2 rows: the maxOutputRows limit\n"
 
@@ -82,6 +84,16 @@ def test_the_shell_stays_inside(sandboxed):
     _, out, err = sandboxed("repl", input="\n".join([*typed, ":def Bins", ""]))
     assert err.count("the sandbox does not allow") == 3 and "read_csv is not supported" in err
     assert "cut by the sandbox" in out and "FILE" not in out and "north" not in out
+
+
+def test_the_shell_draws_a_view_of_a_private_source(sandboxed):
+    _, out, err = sandboxed("repl", input=":tree Few\n")
+    assert "σ n < 3" in out and err == ""
+
+
+def test_the_shell_does_not_wait_for_the_end_of_an_input_that_is_too_long(sandboxed):
+    _, out, err = sandboxed("repl", input="V := { N" + " ∪ N" * 100 + "\nFew\n")
+    assert "the maxInputChars limit" in err and "(2 rows)" in out
 
 
 def test_processed_rows_are_limited_without_a_sandbox(relix):

@@ -83,6 +83,11 @@ def test_text_stays_text(db):
     assert "$" not in picture.svg
 
 
+def test_a_picture_s_path_starts_at_the_base_dir(tmp_path):
+    with relix.open(base_dir=tmp_path) as db:
+        assert db.relation("UNIT").draw("plan.svg").svg == (tmp_path / "plan.svg").read_text(encoding="utf-8")
+
+
 def test_a_picture_is_saved_as_svg(db, tmp_path):
     names = db.relation("π name → größe (Names)")
     assert names.draw(tmp_path / "plan.svg").svg == (tmp_path / "plan.svg").read_text(encoding="utf-8")

@@ -211,6 +211,35 @@ def test_an_error_is_not_raised_on_a_row_that_a_view_hides(db):
     assert rows(db.relation('σ CAST(IIf(name = "Bo", name, "1") AS NUMBER) = 1 (Reds)')) == [("Ada",), ("Cy",)]
 
 
+def test_events_neither_quote_nor_count_hidden_rows(sandboxed, folder, caplog):
+    (folder / "data" / "cards.csv").write_text("card\n4001\n")
+    db = sandboxed(
+        """connection shop from database { url: "sqlite:///shop.db" };
+        private source Cards from csv("data/cards.csv") { header: true, schema: { card: STRING } };
+        source Staff from csv("data/staff.csv") { header: true };
+        Paid := { π item (shop.orders ⋈ Cards) };""",
+        {"techniques": {"keys": True}},
+    )
+    heard = []
+    with caplog.at_level("DEBUG", "relix"):
+        assert [tuple(each) for each in db.relation("Paid").stream(listener=heard.append)] == [("tea",)]
+    assert "'4001'" in caplog.text
+    heard += db.relation("Paid").run().events
+    assert "4001" not in str(heard) + str(rows(db.relation("π description (relix.events)")))
+    # Of these two, only the first is among the rows that the view leaves out.
+    for item in ("jam", "fig"):
+        events = db.relation("σ item = $item (Paid)", item=item).run().events
+        assert [(each.code, each.rows) for each in events if each.stage == "EXECUTE"] == [("ROWS", 0)]
+    assert "MATERIALIZE" in [each.code for each in db.relation("γ SUM(pay) (Staff)").run().events]
+
+
+def test_a_picture_is_drawn_but_not_saved(db, folder):
+    assert "Staff" in db.relation("Reds").draw().svg
+    with pytest.raises(relix.AnalysisError, match=f"{REFUSED} writing"):
+        db.relation("Reds").draw(folder / "plan.svg")
+    assert not (folder / "plan.svg").exists()
+
+
 def test_descriptions_hold_no_secret_and_no_private_name(sandboxed):
     db = sandboxed(
         DECLARATIONS

@@ -31,7 +31,7 @@ from relix.api.results.rows import Row, RowFactory
 from relix.api.results.streams import Result, Stream, arrow_batches, arrow_schema, python_rows
 from relix.api.runtime import Runtime
 from relix.api.warning import emit_warnings
-from relix.errors import AnalysisError, expect
+from relix.errors import AnalysisError, expect, path_text
 from relix.execution.recorder import Recorder
 from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
@@ -233,6 +233,9 @@ class Relation(AnalyticOperators, EngineOperators, Explanations, Outputs):
 
     def draw(self, path: PathLike | None = None, analyze: bool = False) -> Picture:
         """The plan as an SVG picture, with what runs where in colour. It is also saved to `path`, if given."""
+        if path is not None:
+            self._runtime.refuse_in_sandbox("writing")
+            path = self._runtime.base_dir / path_text(path, "a picture's file")
         picture = self.plan(analyze=analyze).draw()
         if path is not None:
             picture.save(path)

@@ -239,7 +239,9 @@ class Shell:
     def _with_sources(self, name: str) -> list[str]:
         read = postorder(self._session.relation(name).node, reads)
         symbols = (each.symbol for each in read if isinstance(each, Name) and each.symbol)
-        return list(dict.fromkeys([name, *(each.name for each in symbols if "." not in each.name)]))
+        # A sandbox's view may read what is private.
+        known = {each for each, _, _ in self.names.relations()}
+        return list(dict.fromkeys([name, *(each.name for each in symbols if each.name in known)]))
 
     def _definition(self, name: str) -> list[str]:
         declarations = (each for each in parse_script(self._session.definitions()) if isinstance(each, Declaration))

@@ -41,14 +41,23 @@ def _history() -> History:
     return _HistoryWithoutSecrets(file)
 
 
-def _read_from_prompt(names: Names) -> Iterator[str]:
+def _is_ready(text: str, settings: Settings) -> bool:
+    """Whether an input has ended. One that is too long for the sandbox is not parsed to find out."""
+    try:
+        settings.check_length(text)
+    except RelixError:
+        return True
+    return is_complete(text)
+
+
+def _read_from_prompt(names: Names, settings: Settings) -> Iterator[str]:
     keys = KeyBindings()
 
     @keys.add("enter")
     def run_or_continue(event: KeyPressEvent) -> None:
         if (menu := event.current_buffer.complete_state) and menu.current_completion:
             event.current_buffer.apply_completion(menu.current_completion)
-        elif is_complete(event.current_buffer.text):
+        elif _is_ready(event.current_buffer.text, settings):
             event.current_buffer.validate_and_handle()
         else:
             event.current_buffer.newline()
@@ -57,7 +66,7 @@ def _read_from_prompt(names: Names) -> Iterator[str]:
         "relix> ",
         multiline=True,
         prompt_continuation="  ...> ",
-        history=_history(),
+        history=InMemoryHistory() if settings.sandbox else _history(),  # the file has what others typed
         completer=ShellCompleter(names),
         complete_while_typing=False,
         complete_in_thread=True,  # it may wait for a server
@@ -72,11 +81,11 @@ def _read_from_prompt(names: Names) -> Iterator[str]:
             return
 
 
-def _read_from_pipe() -> Iterator[str]:
+def _read_from_pipe(settings: Settings) -> Iterator[str]:
     text = ""
     for line in sys.stdin.buffer:
         text += line.decode("utf-8-sig", errors="replace")
-        if is_complete(text.rstrip()):
+        if _is_ready(text.rstrip(), settings):
             yield text
             text = ""
     yield text
@@ -93,7 +102,7 @@ def run_shell(settings: Settings) -> None:
         shell = Shell(session, settings, terminal)
         if sys.stdin.isatty() and not settings.quiet:
             terminal.report(_GREETING)
-        for text in _read_from_prompt(shell.names) if sys.stdin.isatty() else _read_from_pipe():
+        for text in _read_from_prompt(shell.names, settings) if sys.stdin.isatty() else _read_from_pipe(settings):
             try:
                 if not shell.execute(text):
                     return
