@@ -243,6 +243,8 @@ class Session(Inputs):
             with self._runtime.preparing(text):
                 return self._model.validate(text, self._base_dir)
         except RelixError as error:  # a sandbox's limit
+            if not isinstance(text, str):  # the caller's mistake, not the script's
+                raise
             return [diagnostic("error", ScriptError(str(error)))]
 
     def definitions(self) -> str:
