@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from relix_federation.core.connector import Target
 from relix_federation.core.errors import SourceError
-from relix_federation.core.forks import abandon
+from relix_federation.core.process.forks import abandon
 from relix_federation.core.registry import BACKENDS, BY_KIND, GENERIC, SQL_KIND
 
 

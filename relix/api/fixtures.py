@@ -16,8 +16,8 @@ from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, expect
 from relix.execution.in_memory_tables import table_from_data
 from relix_federation.core.errors import SourceError
+from relix_federation.core.process.temporary_folders import TemporaryFolder
 from relix_federation.core.registry import SQL_KIND
-from relix_federation.core.temporary_folders import TemporaryFolder
 from relix_federation.python.frames import arrow_table
 
 

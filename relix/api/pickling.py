@@ -20,7 +20,7 @@ from relix.errors import CannotPickle, QueryExecutionError, a_or_an
 from relix.lowering.functions import FUNCTIONS
 from relix.lowering.functions.python import python_function_of
 from relix.lowering.scalar_context import PythonFunction
-from relix_federation.core import forks
+from relix_federation.core.process import forks
 
 _ADVICE = "define it at the top level of a module"
 _opening = forks.Lock()

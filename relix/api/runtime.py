@@ -34,8 +34,8 @@ from relix.planning import planner
 from relix.planning.expansion import expand
 from relix.planning.explain.plan_tree import Plan
 from relix.planning.plan.nodes import PlanNode, top_down
-from relix_federation.core.forks import abandon, closing_here, renew_after_fork
-from relix_federation.core.stopping import Stop
+from relix_federation.core.process.forks import abandon, closing_here, renew_after_fork
+from relix_federation.core.process.stopping import Stop
 
 RUNTIMES: weakref.WeakValueDictionary[str, Runtime] = weakref.WeakValueDictionary()
 

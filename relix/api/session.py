@@ -51,8 +51,8 @@ from relix.syntax.lexer.keywords import AGGREGATES
 from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
 from relix.syntax.nesting_limit import check_nesting
 from relix.syntax.parser.parse import parse_relation, parse_script, parse_type
-from relix_federation.core import forks
 from relix_federation.core.errors import SourceError
+from relix_federation.core.process import forks
 from relix_federation.core.registry import BUILT_IN_KINDS, SPARK_KIND
 from relix_federation.handles import target_of
 

@@ -11,7 +11,7 @@ import relix
 from relix.algebra.symbols import FILE_KINDS
 from relix.cli import options, tab_completion
 from relix.cli.env_file import ENV_FILE, read_profiles
-from relix.cli.formats import WIDTH, OutputFormat
+from relix.cli.output.formats import WIDTH, OutputFormat
 from relix.cli.terminal import Terminal
 from relix.errors import did_you_mean
 from relix_federation.core.registry import BUILT_IN_KINDS

@@ -13,12 +13,13 @@ import click
 import relix
 from relix.algebra.events import Listener
 from relix.algebra.values import escape_controls
-from relix.cli import about, explanations, options, reports
+from relix.cli import about, options
 from relix.cli.failures import BAD_SCRIPT, CHECK_FAILED
-from relix.cli.formats import FORMATS, OutputFormat
 from relix.cli.help_pages import Commands
 from relix.cli.options import Settings, with_settings
-from relix.cli.printing import print_events, print_rows
+from relix.cli.output import explanations, reports
+from relix.cli.output.formats import FORMATS, OutputFormat
+from relix.cli.output.printing import print_events, print_rows
 from relix.cli.scripts import (
     LoadedScript,
     is_statements,

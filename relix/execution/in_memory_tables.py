@@ -16,9 +16,9 @@ from relix.execution.engine.duckdb_engine import Engine
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch
 from relix.lowering.representation import default_physical_type, language_type
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.stored_types import describe_arrow_type
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stored_types import describe_arrow_type
 from relix_federation.python.frames import arrow_table
 from relix_federation.python.in_memory import InMemoryRows
 

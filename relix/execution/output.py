@@ -24,8 +24,8 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.temporal_text import fixed_offset
 from relix_dialects.temporal_values import CalendarDuration, Infinity, with_nanoseconds
 from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
-from relix_federation.core.arrow_types import to_arrow_type
-from relix_federation.core.infinities import INFINITE_DAYS, INFINITE_TICKS
+from relix_federation.core.arrow.arrow_types import to_arrow_type
+from relix_federation.core.arrow.infinities import INFINITE_DAYS, INFINITE_TICKS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EXACT = Context(prec=MAX_PREC)

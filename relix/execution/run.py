@@ -51,12 +51,12 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import INFERRED, StoredType
 from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.types import Plain, ValueType
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.core.registry import SPARK_KIND
-from relix_federation.core.stopping import current_stop
 
 BATCH_ROWS = 65_536
 

@@ -12,7 +12,7 @@ from relix.errors import QueryExecutionError
 from relix.lowering.scalars.widths import TOO_WIDE
 from relix.operators.host import Columns
 from relix_dialects.types import COUNT, MAX_DIGITS, Exact, Plain, ValueType, exact
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 
 # Exact numbers are integers in units of their last decimal place: of 64 bits if all fit, else Python's own.
 Array = NDArray[Any]

@@ -9,7 +9,7 @@ from ortools.sat.python import cp_model
 
 from relix.errors import QueryExecutionError
 from relix.operators.arrays import Array
-from relix_federation.core.stopping import current_stop, on_stop
+from relix_federation.core.process.stopping import current_stop, on_stop
 
 
 class Undecided(Exception):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from relix.cli.formats import FORMATS
+from relix.cli.output.formats import FORMATS
 
 DECLARATIONS = """env from "values.json";
 source Bins from csv("${FILE}") { header: true };

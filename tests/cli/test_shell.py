@@ -9,7 +9,7 @@ from prompt_toolkit.document import Document
 from wcwidth import wcswidth
 
 import relix as library
-from relix.cli.formats import OutputFormat
+from relix.cli.output.formats import OutputFormat
 from relix.cli.shell.completion import ShellCompleter
 from relix.cli.shell.names import Names
 

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from openpyxl.utils.escape import unescape
 
 import relix
-from relix.cli.formats import OutputFormat
-from relix.cli.printing import print_rows
+from relix.cli.output.formats import OutputFormat
+from relix.cli.output.printing import print_rows
 
 NUMBERS = (int, float, Decimal)
 # What each terminal may refuse, by the words of its message.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from relix_dialects.checksums import DIGEST_DIGITS, translate_checksums
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
 from relix_dialects.templates import fill
+from relix_dialects.translations.checksums import DIGEST_DIGITS, translate_checksums
 from relix_dialects.types import Plain
 
 

@@ -14,13 +14,13 @@ from decimal import Decimal
 from typing import Any
 
 from relix_dialects.dialect import Declined
-from relix_dialects.like import like_pieces, subject_of
 from relix_dialects.mongodb import notation
 from relix_dialects.mongodb.expressions import Condition, Predicate, Scalar, expression_of, unless_null
 from relix_dialects.mongodb.fields import NOT_AN_ARRAY, TEXT_PATTERNS, Field, has_type, is_null
 from relix_dialects.mongodb.notation import Json
-from relix_dialects.patterns import anchored_prefix, for_backtracking
 from relix_dialects.portable import Expr
+from relix_dialects.translations.like import like_pieces, subject_of
+from relix_dialects.translations.patterns import anchored_prefix, for_backtracking
 from relix_dialects.types import Plain
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

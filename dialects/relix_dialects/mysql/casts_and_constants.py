@@ -9,9 +9,9 @@ from itertools import islice
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined
-from relix_dialects.failures import tag_message
 from relix_dialects.portable import Constant, Expr
 from relix_dialects.sql import cast, function, infix, number, string
+from relix_dialects.translations.failures import tag_message
 from relix_dialects.types import Converted, Exact, Plain, ValueType
 
 MOST_DIGITS, MOST_PLACES = 65, 30

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from relix_dialects.checksums import DIGEST_DIGITS, translate_checksums
 from relix_dialects.mysql.casts_and_constants import cast_to
 from relix_dialects.mysql.temporal import to_microseconds
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function, number
+from relix_dialects.translations.checksums import DIGEST_DIGITS, translate_checksums
 from relix_dialects.types import Plain
 
 

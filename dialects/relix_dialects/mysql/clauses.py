@@ -8,7 +8,6 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
-from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.mysql.casts_and_constants import failure, require_repeatable, unless
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.mysql.indexes import add_index_predicates
@@ -27,6 +26,7 @@ from relix_dialects.sql import (
     string,
 )
 from relix_dialects.stored import Json
+from relix_dialects.translations.failures import BEYOND_THE_SERVER
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.

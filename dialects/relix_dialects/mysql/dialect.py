@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations
-from relix_dialects.inlining import INLINING
 from relix_dialects.limits import Limits, Measure
 from relix_dialects.mysql.casts_and_constants import constant, failure
 from relix_dialects.mysql.checksums import CHECKSUMS
@@ -23,6 +22,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, operation, type_of
 from relix_dialects.sql import STANDARD, SqlDialect, number
 from relix_dialects.stored import Json, StoredColumn, read_as_single
+from relix_dialects.translations.inlining import INLINING
 from relix_dialects.types import Plain, ValueType
 
 WITHOUT_OLD_DIGESTS = "mysql 9.6"  # the server's name from that version on

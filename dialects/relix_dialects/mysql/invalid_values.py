@@ -6,11 +6,11 @@ from datetime import date, datetime, time
 
 from sqlglot import exp
 
-from relix_dialects.failures import tag_message
 from relix_dialects.mysql.casts_and_constants import constant, overflow, unless
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.portable import Expr, stored_column, type_of, walk_scope
 from relix_dialects.sql import BARE_COLUMN, conjuncts, connect, function, infix, number, string
+from relix_dialects.translations.failures import tag_message
 from relix_dialects.types import Plain
 
 _TEMPORAL = ("date", "datetime", "timestamp", "time")

@@ -6,14 +6,14 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects import json_keys
 from relix_dialects.dialect import Translations
-from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.mysql.casts_and_constants import cast_to, failure, require_repeatable, text_constant, unless
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, type_of
 from relix_dialects.sql import BARE_COLUMN, connect, function, infix, number, string
 from relix_dialects.stored import Json
+from relix_dialects.translations import json_keys
+from relix_dialects.translations.failures import BEYOND_THE_SERVER
 from relix_dialects.types import Exact, Plain, ValueType
 
 JSON_NUMBER = Exact(18, 20)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix_dialects.bloom_filters import translate_bloom_filter
 from relix_dialects.dialect import Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function, infix, number
+from relix_dialects.translations.bloom_filters import translate_bloom_filter
 
 
 def _seed_of_digest(digest: Expr) -> Expr:

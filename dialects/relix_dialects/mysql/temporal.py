@@ -8,7 +8,6 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
-from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.mysql.casts_and_constants import (
     cast_to,
     constant,
@@ -19,6 +18,7 @@ from relix_dialects.mysql.casts_and_constants import (
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, type_of
 from relix_dialects.sql import function, infix, named, number, string
+from relix_dialects.translations.failures import BEYOND_THE_SERVER
 from relix_dialects.types import Plain, ValueType
 
 _EPOCH = datetime(1970, 1, 1)

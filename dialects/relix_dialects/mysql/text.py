@@ -10,9 +10,9 @@ from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.mysql.casts_and_constants import cast_to, convert_charset, text_constant
 from relix_dialects.mysql.comparisons import compare
 from relix_dialects.operations import Op
-from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import BARE_COLUMN, function, infix, like_escaped, named, number, string
+from relix_dialects.translations.patterns import for_backtracking
 from relix_dialects.types import Exact, Plain
 
 _LONGEST_PADDED = 10_000

@@ -10,12 +10,12 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
-from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, constant_of, identifier, is_literal, type_of
 from relix_dialects.postgres.numbers import convert_number
 from relix_dialects.sql import cast, function, number, string
 from relix_dialects.stored import Json
+from relix_dialects.translations.failures import concat_texts, tag_message
 from relix_dialects.types import Converted, Exact, Plain, ValueType, is_number, kind_of
 
 _LONGEST_NAME = 63  # bytes; the server cuts a longer one without a word

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix_dialects.checksums import DIGEST_DIGITS, translate_checksums
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function, infix, number, string
+from relix_dialects.translations.checksums import DIGEST_DIGITS, translate_checksums
 from relix_dialects.types import Plain
 
 

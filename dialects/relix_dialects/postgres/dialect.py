@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations
-from relix_dialects.inlining import INLINING
 from relix_dialects.limits import Limits, Measure
 from relix_dialects.operations import Op
 from relix_dialects.portable import TEXTS, Expr, constant_of, is_literal, operation
@@ -22,6 +21,7 @@ from relix_dialects.postgres.temporal import TEMPORAL
 from relix_dialects.postgres.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.stored import NOT_UTF8, AnyDepth, Json, StoredColumn
+from relix_dialects.translations.inlining import INLINING
 from relix_dialects.types import Converted, Exact, ListOf, MapOf, Plain, StructOf, ValueType
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects import json_keys
 from relix_dialects.dialect import Translations
-from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, identifier, type_of
 from relix_dialects.postgres.casts_and_constants import failure, type_name
 from relix_dialects.sql import cast, connect, function, infix, number, string
 from relix_dialects.stored import Json
+from relix_dialects.translations import json_keys
+from relix_dialects.translations.failures import BEYOND_THE_SERVER
 from relix_dialects.types import Plain, ValueType, kind_of
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.bloom_filters import translate_bloom_filter
 from relix_dialects.dialect import Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import TEXTS, Expr
 from relix_dialects.postgres.indexes import UUID_TEXT
 from relix_dialects.sql import BARE_COLUMN, cast, function, infix, number, string
+from relix_dialects.translations.bloom_filters import translate_bloom_filter
 
 _SPECIAL = re.compile(r'["\\]')
 

@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.operations import Op
-from relix_dialects.patterns import for_automaton
 from relix_dialects.portable import (
     INTEGERS,
     WHITE_SPACE,
@@ -23,6 +22,7 @@ from relix_dialects.portable import (
 )
 from relix_dialects.sql import cast, copy_infix, function, infix, like_escaped, named, operand, string
 from relix_dialects.templates import fill
+from relix_dialects.translations.patterns import for_automaton
 from relix_dialects.types import Exact, Plain
 
 _INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}

@@ -15,11 +15,11 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
-from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, MetaKey, constant_of, type_of, walk_scope
 from relix_dialects.sql import cast, function, number, string
 from relix_dialects.templates import fill
+from relix_dialects.translations.failures import concat_texts, tag_message
 from relix_dialects.types import (
     MAX_DIGITS,
     Converted,

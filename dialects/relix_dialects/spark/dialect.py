@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translations
-from relix_dialects.inlining import INLINING
 from relix_dialects.limits import Limits, Measure
 from relix_dialects.portable import Expr, is_typed, type_of
 from relix_dialects.spark.aggregates import AGGREGATES, wide_sum
@@ -24,6 +23,7 @@ from relix_dialects.spark.temporal import TEMPORAL
 from relix_dialects.spark.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect, renumber_tables
 from relix_dialects.stored import StoredColumn, read_as_stored
+from relix_dialects.translations.inlining import INLINING
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 
 # What the translations assume of the session that runs them.

@@ -8,12 +8,12 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
-from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, operation, type_of
 from relix_dialects.spark.casts_and_constants import apply_template, as_int, lambda_of, unary_template, variable
 from relix_dialects.spark.temporal import duration_text, time_text, timestamp_text
 from relix_dialects.sql import cast, function, infix, like_escaped, named, string
 from relix_dialects.templates import fill
+from relix_dialects.translations.patterns import for_backtracking
 from relix_dialects.types import Exact, Plain
 
 # Letters that got another case in a later Unicode than the local engine's, which leaves them as they are.

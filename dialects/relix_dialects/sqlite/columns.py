@@ -9,10 +9,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.portable import Expr, MetaKey, stored_column, type_of
 from relix_dialects.sql import function, infix, number, string
 from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, StoredColumn
+from relix_dialects.translations.failures import concat_texts, tag_message
 from relix_dialects.types import INT64, Converted, Plain, ValueType, is_number, kind_of
 
 # As a column's native type: it can hold nothing else, being an INTEGER PRIMARY KEY or in a STRICT table.

@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.expansion import limit_cte_copies
-from relix_dialects.inlining import INLINING
 from relix_dialects.limits import Limits, Measure
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey
@@ -17,6 +16,7 @@ from relix_dialects.sqlite import columns
 from relix_dialects.sqlite.clauses import CLAUSES
 from relix_dialects.sqlite.scalars import SCALARS, only_narrow
 from relix_dialects.stored import StoredColumn
+from relix_dialects.translations.inlining import INLINING
 from relix_dialects.types import ValueType
 
 # Before version 3.46 the parser's stack has 100 places. This is about how many each node takes; the rest take 2.

@@ -12,8 +12,6 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
-from relix_dialects.failures import concat_texts
-from relix_dialects.like import like_pieces, subject_of
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, copy_infix, function, infix, named, number, operand, string
@@ -25,6 +23,8 @@ from relix_dialects.sqlite.columns import (
     failure,
     may_be_invalid,
 )
+from relix_dialects.translations.failures import concat_texts
+from relix_dialects.translations.like import like_pieces, subject_of
 from relix_dialects.types import Exact, Plain, is_number, kind_of
 
 _NO_TIME = "SQLite holds dates and times as text"

@@ -16,13 +16,13 @@ from relix_dialects.types import ValueType
 from relix_federation.alchemy import to_arrow
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import secrets_in
-from relix_federation.core.arrow_types import to_arrow_schema
-from relix_federation.core.batch_sizes import fetch_rows
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.batch_sizes import fetch_rows
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.process.stopping import current_stop, on_stop
 from relix_federation.core.secrecy import redact
 from relix_federation.core.shared_connections import SharedConnections
-from relix_federation.core.stopping import current_stop, on_stop
 from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 
 _FIRST_FETCH, _LARGEST_FETCH = 128, 4096  # each may be a round trip

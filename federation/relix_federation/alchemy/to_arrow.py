@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from relix_dialects.stored import Single
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
-from relix_federation.core.arrow_types import to_arrow_type, transferred_as
+from relix_federation.core.arrow.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError, TooWide
 
 # The decoder for each Python type, or None if Arrow takes it as it is. A ValueError refuses it.

@@ -16,8 +16,8 @@ from sqlglot import exp
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.sql import string
 from relix_federation.core.duckdb_statements import when_idle
-from relix_federation.core.forks import delaying_forks, renew_after_fork
-from relix_federation.core.temporary_folders import TemporaryFolder
+from relix_federation.core.process.forks import delaying_forks, renew_after_fork
+from relix_federation.core.process.temporary_folders import TemporaryFolder
 
 _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,

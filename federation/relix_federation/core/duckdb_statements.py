@@ -10,8 +10,8 @@ from typing import TypeVar
 import duckdb
 import pyarrow as pa
 
-from relix_federation.core.batch_sizes import rebatch, rows_in_a_batch
-from relix_federation.core.stopping import on_stop, run_detached
+from relix_federation.core.arrow.batch_sizes import rebatch, rows_in_a_batch
+from relix_federation.core.process.stopping import on_stop, run_detached
 
 T = TypeVar("T")
 

@@ -18,7 +18,7 @@ from relix_dialects.stored import StoredTable
 from relix_dialects.templates import fill
 from relix_dialects.types import ValueType
 from relix_federation.core.duckdb_statements import start_statement
-from relix_federation.core.temporary_folders import TemporaryFolder
+from relix_federation.core.process.temporary_folders import TemporaryFolder
 
 POSITION = "position"
 # The BIGINT column in which a reader gives each row's file, if it is asked to: the file's place among those it reads.

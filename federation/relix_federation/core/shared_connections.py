@@ -11,10 +11,10 @@ from typing import Generic, TypeVar
 
 import pyarrow as pa
 
-from relix_federation.core.batch_spool import BatchSpool
+from relix_federation.core.arrow.batch_spool import BatchSpool
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import current_stop, start_background
+from relix_federation.core.process.stopping import current_stop, start_background
 
 C = TypeVar("C")
 Connect = Callable[[], AbstractContextManager[C]]

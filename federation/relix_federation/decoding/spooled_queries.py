@@ -15,8 +15,8 @@ from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.local_tables import T, Workspace
-from relix_federation.core.stopping import current_stop
-from relix_federation.core.temporary_folders import discard
+from relix_federation.core.process.stopping import current_stop
+from relix_federation.core.process.temporary_folders import discard
 
 _ROW_GROUP_ROWS = 16_384
 _ERRORS = {

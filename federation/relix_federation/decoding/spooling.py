@@ -12,7 +12,7 @@ from sqlglot import exp
 from relix_dialects.duckdb.templates import column, reader_call, select
 from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.local_tables import POSITION, LocalTable, Workspace
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.type_resolution import build_decoders

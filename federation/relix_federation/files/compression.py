@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.files.paths import file_errors, read_cached
 
 BYTES_PROBED, MOST_EXPANSION = 512 * 1024, 500

@@ -14,7 +14,7 @@ from relix_dialects.duckdb.templates import column, fail, select
 from relix_dialects.types import ListOf, Plain, StructOf
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.local_tables import Declared, LocalTable, Workspace
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.decoding import tagged_json
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import records_table

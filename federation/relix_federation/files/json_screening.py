@@ -14,7 +14,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Plain
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.temporary_folders import discard
+from relix_federation.core.process.temporary_folders import discard
 from relix_federation.decoding import tagged_json, texts
 from relix_federation.decoding.decoders import VALUE
 from relix_federation.decoding.json_values import JsonTypeResolver, field_values, repeated_name

@@ -13,7 +13,7 @@ from relix_dialects.duckdb.templates import column, reader_call, struct
 from relix_dialects.portable import Expr
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.files.compression import compression, open_bytes, readable_by_duckdb
 
 LONGEST_LINE = 2_000_000

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relix_federation.core.caches import MOST_CACHED_SOURCES, BoundedCache
 from relix_federation.core.local_tables import Declared
+from relix_federation.core.process.caches import MOST_CACHED_SOURCES, BoundedCache
 from relix_federation.files.datasets.dataset import Dataset, Declaration, Listings
 from relix_federation.files.datasets.folders import FolderDataset, ParquetDataset
 from relix_federation.files.stores.locations import Stores

@@ -19,8 +19,8 @@ from relix_dialects.templates import Part, fill
 from relix_dialects.types import ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import current_stop
-from relix_federation.core.temporary_folders import discard
+from relix_federation.core.process.stopping import current_stop
+from relix_federation.core.process.temporary_folders import discard
 from relix_federation.files.lines import LAST, NUMBER, UNDECODED, open_text
 from relix_federation.files.rejects_file import RejectsFiles, holds_rejects
 from relix_federation.files.source_files import DataFile, SourceFiles

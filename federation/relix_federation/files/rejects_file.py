@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from relix_federation.core import forks
 from relix_federation.core.errors import SourceError
+from relix_federation.core.process import forks
 from relix_federation.files.compression import open_bytes
 
 _NAMES = ("file", "line", "column", "reason", "text")

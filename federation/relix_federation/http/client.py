@@ -18,9 +18,9 @@ from weakref import WeakSet
 
 import httpx
 
-from relix_federation.core import forks
 from relix_federation.core.errors import SourceError, Unreachable
-from relix_federation.core.stopping import current_stop, on_stop, run_detached
+from relix_federation.core.process import forks
+from relix_federation.core.process.stopping import current_stop, on_stop, run_detached
 from relix_federation.http.content import find_compression
 from relix_federation.http.request import Pairs
 from relix_federation.http.secrecy import redact_secrets, secrets_in

@@ -8,9 +8,9 @@ import os
 from contextlib import closing, suppress
 from pathlib import Path
 
-from relix_federation.core import forks
 from relix_federation.core.errors import SourceError, Unreachable
-from relix_federation.core.temporary_folders import TemporaryFolder
+from relix_federation.core.process import forks
+from relix_federation.core.process.temporary_folders import TemporaryFolder
 from relix_federation.files.compression import BYTES_PROBED, MOST_EXPANSION, check_compressed
 from relix_federation.files.paths import file_errors
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from relix_dialects.type_records import BY_CLASS
 from relix_dialects.types import Plain
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError
-from relix_federation.core.optional_classes import is_instance_of
+from relix_federation.core.process.optional_classes import is_instance_of
 from relix_federation.python.python_values import to_python_values
 from relix_federation.python.rows import to_arrow_array
 

@@ -15,11 +15,11 @@ from relix_dialects.temporal_text import nanosecond_in
 from relix_dialects.temporal_values import nanosecond_of
 from relix_dialects.type_records import plain_type_of
 from relix_dialects.types import IN_NANOSECONDS, Converted, Exact, Plain, ValueType, kind_of
-from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type, transferred_as
-from relix_federation.core.batch_sizes import PYTHON_BATCH_BYTES, PYTHON_BATCH_ROWS
+from relix_federation.core.arrow.arrow_types import to_arrow_schema, to_arrow_type, transferred_as
+from relix_federation.core.arrow.batch_sizes import PYTHON_BATCH_BYTES, PYTHON_BATCH_ROWS
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, TooWide
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.python.json_encoding import encode
 from relix_federation.python.python_values import to_python_values
 

@@ -41,7 +41,7 @@ from relix.planning.explain.plan_tree import Plan
 from relix.rewrite.optimizer import optimize
 from relix.syntax.nesting_limit import check_nesting
 from relix.syntax.render.renderer import render, render_truncated
-from relix_federation.core.stopping import Stop
+from relix_federation.core.process.stopping import Stop
 
 T = TypeVar("T")
 

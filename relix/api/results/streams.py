@@ -19,9 +19,9 @@ from relix.execution.output import arrow_batch, arrow_type, python_values, with_
 from relix.execution.run import Batch
 from relix.lowering.representation import contains, language_type
 from relix_dialects.types import Plain
-from relix_federation.core.infinities import refuse_infinity
-from relix_federation.core.stopping import Stop
-from relix_federation.core.stored_types import cast_carried, nearest_arrow_type
+from relix_federation.core.arrow.infinities import refuse_infinity
+from relix_federation.core.arrow.stored_types import cast_carried, nearest_arrow_type
+from relix_federation.core.process.stopping import Stop
 
 T = TypeVar("T")
 

@@ -28,7 +28,7 @@ from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
 from relix_dialects.portable import Expr
 from relix_dialects.stored import StoredTable, StoredType
-from relix_federation.core.batch_spool import BatchSpool
+from relix_federation.core.arrow.batch_spool import BatchSpool
 from relix_federation.core.errors import SourceError
 from relix_federation.core.transactions import HasTransactions, Transaction
 from relix_federation.core.writing.target_columns import convert_for_target

@@ -29,10 +29,10 @@ from relix.planning.source_documents import SourceDocuments
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import INFERRED, StoredTable, StoredType
 from relix_dialects.types import Plain, ValueType, kind_of
-from relix_federation.core.arrow_types import to_arrow_type
-from relix_federation.core.batch_spool import BatchSpool
+from relix_federation.core.arrow.arrow_types import to_arrow_type
+from relix_federation.core.arrow.batch_spool import BatchSpool
+from relix_federation.core.arrow.infinities import refuse_infinity
 from relix_federation.core.errors import SourceError, UnknownTable
-from relix_federation.core.infinities import refuse_infinity
 from relix_federation.core.registry import SPARK_KIND, takes_rows
 from relix_federation.core.writing.target_columns import TargetColumn, convert_for_target
 from relix_federation.core.writing.writer import Changes, Load, LoadBatches, Mode, TakesSourceText, Writable, Writer

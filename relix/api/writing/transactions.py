@@ -12,7 +12,7 @@ from relix.api.runtime import Runtime
 from relix.errors import QueryExecutionError
 from relix.execution.catalog.connections import OpenTransaction
 from relix_federation.core.errors import SourceError
-from relix_federation.core.forks import closing_here
+from relix_federation.core.process.forks import closing_here
 from relix_federation.core.transactions import HasTransactions
 
 

@@ -16,11 +16,12 @@ from relix.algebra.relations import Name, TableDef, View
 from relix.algebra.scalars import Literal
 from relix.algebra.statements import Declaration
 from relix.analysis.schema.properties import reads
-from relix.cli import explanations, failures, reports
-from relix.cli.formats import WIDTH
+from relix.cli import failures
 from relix.cli.manual.lookup import describe, list_operators, list_topics
 from relix.cli.manual.plain_text import wrap
 from relix.cli.options import Settings
+from relix.cli.output import explanations, reports
+from relix.cli.output.formats import WIDTH
 from relix.cli.scripts import Script, is_statements, load_script, parse_input, translate_sql
 from relix.cli.shell.display import Display, format_time
 from relix.cli.shell.names import Names

@@ -9,8 +9,8 @@ import click
 
 import relix
 from relix.api.results.table_text import CUT
-from relix.cli.formats import OutputFormat
-from relix.cli.printing import with_notes
+from relix.cli.output.formats import OutputFormat
+from relix.cli.output.printing import with_notes
 from relix.cli.terminal import Terminal
 
 _ROWS = 40

@@ -20,10 +20,10 @@ from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix_dialects.dialect import Dialect
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError
-from relix_federation.core.forks import renew_after_fork
+from relix_federation.core.process.forks import renew_after_fork
+from relix_federation.core.process.stopping import run_detached
 from relix_federation.core.raw_sql import prepare_query
 from relix_federation.core.registry import BUILT_IN_KINDS, SQL_KIND, Backend, backend_for
-from relix_federation.core.stopping import run_detached
 from relix_federation.core.transactions import HasTransactions, Transaction
 from relix_federation.handles import renew_handle, target_of
 

@@ -47,11 +47,11 @@ from relix_dialects.stored import (
     StoredType,
 )
 from relix_dialects.types import Plain, ValueType
-from relix_federation.core import forks
-from relix_federation.core.caches import MOST_CACHED_SOURCES, BoundedCache
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.local_tables import HasStoredTypes
+from relix_federation.core.process import forks
+from relix_federation.core.process.caches import MOST_CACHED_SOURCES, BoundedCache
 from relix_federation.core.raw_sql import DescribesQueries
 from relix_federation.core.registry import BUILT_IN_KINDS, is_schema_on_read
 from relix_federation.files.datasets.dataset import Dataset

@@ -15,7 +15,7 @@ from relix.execution.engine.progress import Progress
 from relix.execution.engine.supervisor import Supervisor
 from relix_federation.core.duckdb_instances import Instance
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import on_stop
+from relix_federation.core.process.stopping import on_stop
 
 
 def closed_error() -> RelixError:

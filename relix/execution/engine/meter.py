@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from relix.errors import QueryExecutionError
 from relix.execution.engine.budgets import Budgets
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 MAX_TEXT_BYTES = 1_000_000
 MAX_ARRAY_BYTES = 16_000_000

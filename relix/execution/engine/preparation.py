@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from relix.errors import RelixError
 from relix_dialects.checkpoints import checking
-from relix_federation.core.stopping import SECONDS_TO_STOP, Stop
+from relix_federation.core.process.stopping import SECONDS_TO_STOP, Stop
 
 
 @dataclass

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from relix.errors import expect
-from relix_federation.core.forks import renew_after_fork
-from relix_federation.core.stopping import wait_for
+from relix_federation.core.process.forks import renew_after_fork
+from relix_federation.core.process.stopping import wait_for
 
 _QUIET_SECONDS, _TICK_SECONDS = 2.0, 0.2
 

@@ -17,8 +17,8 @@ from queue import Empty, SimpleQueue
 from relix.errors import QueryExecutionError, RelixError
 from relix.execution.engine.preparation import is_preparing, pause_preparation, prepare
 from relix.execution.engine.progress import Progress
-from relix_federation.core.forks import renew_after_fork
-from relix_federation.core.stopping import NEVER, SECONDS_TO_STOP, Stop, current_stop, wait_for
+from relix_federation.core.process.forks import renew_after_fork
+from relix_federation.core.process.stopping import NEVER, SECONDS_TO_STOP, Stop, current_stop, wait_for
 
 _NO_SIGNAL = b"\0"
 

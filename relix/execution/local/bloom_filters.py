@@ -1,4 +1,4 @@
-"""Builds the Bloom filter of a join's keys. `relix_dialects.bloom_filters` has the hash, which a server repeats."""
+"""Builds the Bloom filter of a join's keys, by the hash that the dialects have a server repeat."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from relix_dialects.bloom_filters import PRIME, Probe
+from relix_dialects.translations.bloom_filters import PRIME, Probe
 
 # With these, about 2 of 1,000 other keys pass.
 _PROBES, _BITS_FOR_A_KEY = 5, 3

@@ -38,7 +38,7 @@ from relix_dialects.duckdb.sizes import SizeChecking
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import ListOf, Plain, ValueType, is_final
-from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_schema, to_arrow_type
 from relix_federation.core.duckdb_statements import start_statement
 from relix_federation.core.local_tables import Workspace
 

@@ -27,7 +27,7 @@ from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.core.infinities import has_infinity
+from relix_federation.core.arrow.infinities import has_infinity
 
 # Keys are worth sending while they are at most this share of the values that the scan's column has.
 _LARGEST_SHARE = 1 / 2

@@ -26,7 +26,7 @@ from relix.operators.host import Columns, Stored
 from relix.planning.plan.executable import ExecutablePlan
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects.types import ValueType
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 
 class Staging(Protocol):

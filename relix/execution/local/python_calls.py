@@ -17,11 +17,11 @@ from relix_dialects.duckdb.storage import type_name
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import ValueType
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 from relix_federation.core.duckdb_statements import remove_functions
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.python.python_values import to_python_value
 from relix_federation.python.rows import to_arrow_value, transfer_type
 

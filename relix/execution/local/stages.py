@@ -45,7 +45,7 @@ from relix.planning.plan.cardinality import equated_columns
 from relix.planning.plan.executable import ExecutablePlan, Keys, PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix.planning.plan.unbounded import unbounded_source
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 _SIZED_AT_ONCE = 65_536
 

@@ -12,10 +12,10 @@ from relix.execution.engine.meter import Meter
 from relix.execution.scans.read_ahead import ReadAhead
 from relix_dialects.portable import identifier
 from relix_dialects.types import ValueType
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.local_tables import POSITION, LocalTable, Workspace
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 
 class SourceStream:

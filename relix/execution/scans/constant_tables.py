@@ -16,7 +16,7 @@ from relix.lowering.representation import empty_type
 from relix_dialects.portable import type_of_constant
 from relix_dialects.temporal_values import NANOSECOND_YEARS, nanosecond_of
 from relix_dialects.types import IN_MICROSECONDS, IN_NANOSECONDS, MAX_DIGITS, Exact, ValueType, exact
-from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_schema, to_arrow_type
 
 
 def constant_batch(

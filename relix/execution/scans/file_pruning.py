@@ -30,7 +30,7 @@ from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.decoding.failures import is_about_data
 from relix_federation.files.datasets.dataset import Comparison, Dataset
 

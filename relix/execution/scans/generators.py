@@ -17,7 +17,7 @@ from relix.execution.catalog.placeholders import Placeholders
 from relix_dialects.sql import cast, number, string
 from relix_dialects.templates import fill
 from relix_dialects.types import INT64, Exact, exact
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.local_tables import LocalTable
 
 # No run lives to count so far.

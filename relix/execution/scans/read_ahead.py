@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from relix.errors import QueryExecutionError
 from relix_federation.core.connector import Batches
-from relix_federation.core.stopping import Stop, current_stop, start_background, wait_for
+from relix_federation.core.process.stopping import Stop, current_stop, start_background, wait_for
 
 _open: weakref.WeakSet[ReadAhead] = weakref.WeakSet()
 

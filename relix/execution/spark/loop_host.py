@@ -27,7 +27,7 @@ from relix.planning.pushdown.remote_tables import loop_invariant_nodes, lower_ro
 from relix_dialects.dialect import Dialect
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 if TYPE_CHECKING:
     from relix_federation.backends.spark.remote_tables import RemoteTables

@@ -31,9 +31,9 @@ from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
 from relix_dialects.types import Plain
+from relix_federation.core.arrow.infinities import refuse_infinity
 from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.errors import SourceError
-from relix_federation.core.infinities import refuse_infinity
 
 if TYPE_CHECKING:
     from relix_federation.backends.spark.connector import SparkConnector

@@ -17,9 +17,9 @@ from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import concat
 from relix_dialects import portable as sql
-from relix_dialects.checksums import DIGEST_DIGITS
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, type_of
+from relix_dialects.translations.checksums import DIGEST_DIGITS
 from relix_dialects.types import (
     IN_MICROSECONDS,
     INT64,

@@ -9,10 +9,10 @@ from typing import cast
 from sqlglot import exp
 
 from relix_dialects import portable as sql
-from relix_dialects.bloom_filters import PROBES, Probe
 from relix_dialects.dialect import Declined, Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, type_of
+from relix_dialects.translations.bloom_filters import PROBES, Probe
 from relix_dialects.types import Exact, Plain, is_whole
 
 # What is sent stays far below the servers' limits on a query: 16 MB for MongoDB, and by default for MariaDB.

@@ -18,10 +18,10 @@ from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.times.temporal import try_parse
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
-from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_literal, operation, type_of
 from relix_dialects.stored import Json
+from relix_dialects.translations.failures import BEYOND_THE_SERVER
 from relix_dialects.types import COUNT, Plain, ValueType, is_number, kind_of
 
 # Compares two values, neither of which is JSON.

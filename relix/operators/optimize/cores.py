@@ -16,7 +16,7 @@ from relix.operators.optimize.integer_model import IntegerModel
 from relix.operators.optimize.integer_solver import IntegerSolver
 from relix.operators.optimize.problem import Subset
 from relix.operators.optimize.relaxation import Relaxation
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 _FIRST_CORE, _GROWTH = 64, 4
 _EFFORT_OF_A_RELAXATION, _EFFORT_OF_A_VARIABLE = 2e-3, 1e-5

@@ -15,7 +15,7 @@ from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
 from relix.operators.arrays import Array
 from relix.operators.optimize.problem import Problem
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 _OUTSIDE = -1
 _LARGEST_PATH_COST = 2**60

@@ -17,7 +17,7 @@ from relix.operators.arrays import Array
 from relix.operators.cp_sat import Effort, Undecided
 from relix.operators.optimize.integer_model import IntegerModel
 from relix.operators.optimize.problem import Problem, Subset
-from relix_federation.core.stopping import current_stop, on_stop
+from relix_federation.core.process.stopping import current_stop, on_stop
 
 # About what it costs to start HiGHS, in CP-SAT's deterministic seconds.
 _FIRST_EFFORT = 0.25

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from relix.operators.arrays import Array
 from relix.operators.optimize.problem import Part, Problem
-from relix_federation.core.stopping import on_stop
+from relix_federation.core.process.stopping import on_stop
 
 # What passing a bound costs, against gains and weights of at most 1. It gives every problem a solution to start from.
 _PENALTY = 1e6

@@ -15,7 +15,7 @@ from relix.operators.arrays import Array
 from relix.operators.optimize.basis import Basis, Vector
 from relix.operators.optimize.problem import Problem
 from relix.operators.optimize.relaxation import Relaxation, solve_relaxation
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 
 def best_shares(problem: Problem, gains: Array) -> tuple[Array, int] | None:

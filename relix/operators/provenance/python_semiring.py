@@ -21,7 +21,7 @@ from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import INT64, ListOf
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 
 # An annotation is the factors of a product, each a token: a place in the list of values. Merging leaves one.
 _TOKENS = ListOf(INT64)

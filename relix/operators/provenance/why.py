@@ -25,7 +25,7 @@ from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import INT64, ListOf, Plain, StructOf, ValueType
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 
 
 def provenance(host: Host, plan_node: PlanNode) -> SelectBuilder:

@@ -9,7 +9,7 @@ import pytest
 from sqlglot import exp
 
 from relix_dialects.types import INT64, Converted, Exact, ListOf, MapOf, Mixed, Plain, StructOf, exact
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding.type_resolution import resolve_documents, resolve_types

@@ -16,8 +16,8 @@ from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.templates import fill
 from relix_dialects.types import Plain
+from relix_federation.core.arrow.stored_types import describe_arrow_type
 from relix_federation.core.catalogs import unknown_table
-from relix_federation.core.stored_types import describe_arrow_type
 from relix_federation.decoding.decoders import failing_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, column_decoder
 

@@ -23,13 +23,13 @@ from relix_dialects.templates import fill
 from relix_dialects.types import ValueType
 from relix_federation.backends.duckdb import catalog
 from relix_federation.backends.duckdb.writer import DuckDbWriter
-from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_schema, to_arrow_type
 from relix_federation.core.connector import Batches
 from relix_federation.core.duckdb_instances import Instance, is_overflow, is_too_wide
 from relix_federation.core.duckdb_statements import read_query
 from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.process.stopping import on_stop
 from relix_federation.core.shared_connections import SharedConnections
-from relix_federation.core.stopping import on_stop
 from relix_federation.core.transactions import Snapshot, Transaction
 from relix_federation.core.writing.writer import Writer
 from relix_federation.decoding.failures import source_error

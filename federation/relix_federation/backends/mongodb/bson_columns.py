@@ -17,7 +17,7 @@ from relix_dialects.stored import SourceDocument
 from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType
 from relix_federation.backends.mongodb.raw_bson import Elements, Kind, Mask, Positions, elements_of
 from relix_federation.backends.mongodb.to_arrow import DECODING
-from relix_federation.core.arrow_types import to_arrow_type, transferred_as
+from relix_federation.core.arrow.arrow_types import to_arrow_type, transferred_as
 from relix_federation.python import json_encoding
 
 Kernel = Callable[[Elements], pa.Array]

@@ -19,22 +19,22 @@ from pymongo.client_session import ClientSession
 from pymongo.database import Database
 from pymongo.errors import DocumentTooLarge, OperationFailure, PyMongoError, ServerSelectionTimeoutError
 
-from relix_dialects.failures import message_in
 from relix_dialects.mongodb.fields import name_in
 from relix_dialects.mongodb.notation import split_call
 from relix_dialects.stored import SourceDocument, StoredTable
+from relix_dialects.translations.failures import message_in
 from relix_dialects.types import Plain, ValueType
 from relix_federation.backends.mongodb import source_documents, to_arrow
 from relix_federation.backends.mongodb.bson_columns import to_column
 from relix_federation.backends.mongodb.raw_bson import Buffer, elements_of
 from relix_federation.backends.mongodb.transactions import MongoTransaction, is_replicated, start_transaction
 from relix_federation.backends.mongodb.writer import BY_CODE_POINT, MongoWriter, on_primary
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import ServerLimit, SourceError, TooWide, Unreachable
+from relix_federation.core.process.stopping import on_stop
 from relix_federation.core.shared_connections import SharedConnections
-from relix_federation.core.stopping import on_stop
 from relix_federation.core.transactions import Snapshot, Transaction
 
 _OPTIONS = ("uri", "url", "database")

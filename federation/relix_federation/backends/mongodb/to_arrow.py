@@ -18,7 +18,7 @@ from bson.codec_options import DatetimeConversion
 from relix_dialects.mongodb.fields import TEXT_PATTERNS
 from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, kind_of
-from relix_federation.core.arrow_types import to_arrow_type, transferred_as
+from relix_federation.core.arrow.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError
 from relix_federation.python import json_encoding
 

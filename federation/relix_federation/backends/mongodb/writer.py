@@ -30,9 +30,9 @@ from relix_dialects.temporal_text import show_duration
 from relix_dialects.temporal_values import CalendarDuration, Infinity, nanosecond_of
 from relix_federation.backends.mongodb.source_documents import AS_STORED, restore_row
 from relix_federation.backends.mongodb.transactions import MongoTransaction, is_replicated, start_transaction
-from relix_federation.core.batch_spool import BatchSpool
+from relix_federation.core.arrow.batch_spool import BatchSpool
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.core.writing.merging import checking_keys
 from relix_federation.core.writing.writer import Changes, Mode
 from relix_federation.python.json_encoding import iso_text

@@ -13,19 +13,19 @@ from sqlalchemy import URL, Connection, CursorResult, Engine, event, text
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import TypeEngine
 
-from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.generic import OPAQUE, SINGLE
 from relix_dialects.limits import BARE_SCANS, Measure
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
 from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
 from relix_dialects.stored import StoredTable
+from relix_dialects.translations.failures import BEYOND_THE_SERVER
 from relix_dialects.types import INT64, Exact, Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import engine_for
 from relix_federation.backends.mysql.load_data import LOCAL_FILES
 from relix_federation.backends.mysql.text_protocol import TextResult
 from relix_federation.backends.mysql.tls import split_tls
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import ServerLimit, SourceError, TooWide, Unreachable
 from relix_federation.core.registry import sql_backend

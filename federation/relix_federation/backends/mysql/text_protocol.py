@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from relix_dialects.stored import Single
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 from relix_federation.alchemy.to_arrow import to_arrow
-from relix_federation.core.arrow_types import to_arrow_type, transferred_as
-from relix_federation.core.temporal_ranges import is_in_range
+from relix_federation.core.arrow.arrow_types import to_arrow_type, transferred_as
+from relix_federation.core.arrow.temporal_ranges import is_in_range
 
 _CHUNK_BYTES = 1 << 20
 # A packet is 3 bytes of length, 1 of sequence, and its payload. One of the greatest length goes on in the next.

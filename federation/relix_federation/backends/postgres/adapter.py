@@ -10,9 +10,9 @@ from sqlalchemy import URL, Engine
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import TypeEngine
 
-from relix_dialects.failures import message_in
 from relix_dialects.generic import AS_TEXT, COMPARABLE
 from relix_dialects.stored import StoredTable
+from relix_dialects.translations.failures import message_in
 from relix_dialects.types import Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import engine_for

@@ -11,8 +11,8 @@ from typing import Any
 
 import psycopg
 
-from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
+from relix_dialects.translations.failures import message_in
 from relix_dialects.types import ValueType
 from relix_federation.backends.postgres import catalog, psycopg_reader, to_arrow
 from relix_federation.backends.postgres.address import address_of
@@ -22,12 +22,12 @@ from relix_federation.backends.postgres.psycopg_reader import PipelinedReader, T
 from relix_federation.backends.postgres.raw_sql import describe_query
 from relix_federation.backends.postgres.snapshots import ExportedSnapshot
 from relix_federation.backends.postgres.transaction import SplitSnapshot
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.process.stopping import on_stop, run_detached
 from relix_federation.core.secrecy import redact
 from relix_federation.core.shared_connections import SharedConnections
-from relix_federation.core.stopping import on_stop, run_detached
 from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 from relix_federation.core.writing.writer import Writer
 
@@ -75,7 +75,7 @@ class PostgresConnector:
             return describe_query(connection.execute("SET TRANSACTION READ ONLY"), query)
 
     def writer(self) -> Writer:
-        from relix_federation.backends.postgres.writer import PostgresWriter
+        from relix_federation.backends.postgres.writing.writer import PostgresWriter
 
         return PostgresWriter(self._borrow_psycopg)
 

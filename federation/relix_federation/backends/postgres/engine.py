@@ -34,7 +34,7 @@ class PostgresEngine(TransactionalConnector):
             return describe_query(cursor, query)
 
     def writer(self) -> Writer:
-        from relix_federation.backends.postgres.writer import PostgresWriter
+        from relix_federation.backends.postgres.writing.writer import PostgresWriter
 
         return PostgresWriter(self._borrow_for_writing)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from relix_dialects.failures import BEYOND_THE_SERVER, message_in
+from relix_dialects.translations.failures import BEYOND_THE_SERVER, message_in
 from relix_federation.core.errors import ServerLimit, SourceError, TooWide
 
 _PROGRAM_LIMIT_EXCEEDED = "54"  # a class of SQLSTATEs

@@ -14,7 +14,7 @@ from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Err
 from relix_federation.backends.postgres.address import Address
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import on_stop
+from relix_federation.core.process.stopping import on_stop
 
 # An error during the transfer of rows reaches us through Arrow.
 DRIVER_ERRORS = (Error, pa.ArrowException, OSError)

@@ -18,9 +18,9 @@ from psycopg.pq import Format
 from relix_federation.backends.postgres.address import Address
 from relix_federation.backends.postgres.pool import CONFIGURE, WITHOUT_JIT, IdleConnections, is_too_large_to_compile
 from relix_federation.backends.postgres.to_arrow import DAYS_TO_2000
-from relix_federation.core.batch_sizes import fetch_rows
+from relix_federation.core.arrow.batch_sizes import fetch_rows
 from relix_federation.core.connector import Batches
-from relix_federation.core.stopping import on_stop
+from relix_federation.core.process.stopping import on_stop
 
 Connection = psycopg.Connection[Any]
 

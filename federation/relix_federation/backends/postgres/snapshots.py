@@ -9,8 +9,8 @@ from relix_dialects.sql import string
 from relix_dialects.stored import StoredTable
 from relix_federation.backends.postgres.pool import CONFIGURE, DRIVER_ERRORS, Pool, PooledConnection, Reader
 from relix_federation.core.errors import SourceError
+from relix_federation.core.process.stopping import on_stop
 from relix_federation.core.shared_connections import SharedConnections
-from relix_federation.core.stopping import on_stop
 from relix_federation.core.writing.statements import table_at
 
 # It waits while the engine works between two scans.

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
-from relix_federation.core.arrow_types import to_arrow_type, transferred_as
+from relix_federation.core.arrow.arrow_types import to_arrow_type, transferred_as
+from relix_federation.core.arrow.infinities import as_counts
+from relix_federation.core.arrow.temporal_ranges import is_in_range
 from relix_federation.core.errors import SourceError, TooWide
-from relix_federation.core.infinities import as_counts
-from relix_federation.core.temporal_ranges import is_in_range
 
 _CASTS: dict[ValueType, str] = {
     # The column is read, as it may fail instead.

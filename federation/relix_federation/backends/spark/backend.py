@@ -11,7 +11,7 @@ from relix_federation.backends.spark.connector import SparkConnector
 from relix_federation.backends.spark.session_pool import check_url
 from relix_federation.core.connector import Connector, Target
 from relix_federation.core.errors import SourceError
-from relix_federation.core.optional_classes import is_instance_of
+from relix_federation.core.process.optional_classes import is_instance_of
 from relix_federation.core.registry import SPARK_KIND
 
 dialect = SPARK

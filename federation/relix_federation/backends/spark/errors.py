@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from relix_dialects.failures import message_in
+from relix_dialects.translations.failures import message_in
 from relix_dialects.types import MAX_DIGITS
 from relix_federation.core.errors import ServerLimit, SourceError, TooWide, UnknownTable, Unreachable
 from relix_federation.core.secrecy import redact

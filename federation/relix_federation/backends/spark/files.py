@@ -16,8 +16,8 @@ from relix_dialects.portable import Expr, identifier
 from relix_dialects.spark.dialect import SPARK
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain, ValueType
+from relix_federation.core.arrow.stored_types import declared_as
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stored_types import declared_as
 from relix_federation.files.datasets.listing import Listing, list_files, list_names
 from relix_federation.files.datasets.table_folders import FilesOfTable
 from relix_federation.files.parquet.footers import Footer, FooterReader

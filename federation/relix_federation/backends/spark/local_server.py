@@ -17,7 +17,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relix_federation.core.errors import Unreachable
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 MASTER = re.compile(r"local(\[(\*|[1-9]\d*)(, *\d+)?\])?|local-cluster\[[1-9]\d*, *[1-9]\d*, *\d+\]")
 

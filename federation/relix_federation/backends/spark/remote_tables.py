@@ -15,7 +15,7 @@ from relix_dialects.spark.casts_and_constants import type_name
 from relix_dialects.types import Plain, ValueType
 from relix_federation.backends.spark.session import Session
 from relix_federation.backends.spark.to_arrow import to_spark_table
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 from relix_federation.core.connector import Batches
 
 # The types of a query's results, by the number in the name that each is given: c0, c1, …

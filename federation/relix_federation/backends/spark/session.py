@@ -24,10 +24,17 @@ from relix_dialects.spark.dialect import SETTINGS
 from relix_dialects.types import ValueType
 from relix_federation.backends.spark.errors import translate_error
 from relix_federation.backends.spark.to_arrow import to_wire_batch
-from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import NEVER, current_stop, on_stop, run_detached, start_background, wait_for
+from relix_federation.core.process.stopping import (
+    NEVER,
+    current_stop,
+    on_stop,
+    run_detached,
+    start_background,
+    wait_for,
+)
 
 T = TypeVar("T")
 

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from relix_federation.backends.spark.errors import secrets_in
 from relix_federation.backends.spark.local_server import MASTER, LocalServer
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.process.stopping import run_detached
 from relix_federation.core.registry import BY_KIND, SPARK_KIND
-from relix_federation.core.stopping import run_detached
 
 if TYPE_CHECKING:
     from pyspark.sql.connect.session import SparkSession

@@ -21,7 +21,7 @@ from relix_federation.backends.spark.catalog import path_of, quote_path
 from relix_federation.backends.spark.remote_tables import RemoteTables, union_all
 from relix_federation.backends.spark.session import Session
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import NEVER
+from relix_federation.core.process.stopping import NEVER
 from relix_federation.core.writing.statements import table_at
 from relix_federation.core.writing.target_columns import TargetColumn
 from relix_federation.core.writing.writer import Changes, Load, Mode, new_scale

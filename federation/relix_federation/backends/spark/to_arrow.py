@@ -5,8 +5,8 @@ from __future__ import annotations
 import pyarrow as pa
 
 from relix_dialects.types import MAX_DIGITS
+from relix_federation.core.arrow.temporal_ranges import is_in_range
 from relix_federation.core.errors import SourceError, TooWide
-from relix_federation.core.temporal_ranges import is_in_range
 
 
 def to_wire_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

@@ -12,19 +12,19 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
+from relix_dialects.translations.failures import message_in
 from relix_dialects.types import ValueType
 from relix_federation.backends.sqlite import catalog, to_arrow
 from relix_federation.backends.sqlite.open_files import open_file
 from relix_federation.backends.sqlite.side_effects import commit_checked, enforce_foreign_keys
 from relix_federation.backends.sqlite.writer import SqliteWriter, begin
-from relix_federation.core.arrow_types import to_arrow_schema
-from relix_federation.core.batch_sizes import fetch_rows
+from relix_federation.core.arrow.arrow_types import to_arrow_schema
+from relix_federation.core.arrow.batch_sizes import fetch_rows
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import ServerLimit, SourceError, TooWide
+from relix_federation.core.process.stopping import on_stop
 from relix_federation.core.shared_connections import SharedConnections
-from relix_federation.core.stopping import on_stop
 from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 from relix_federation.core.writing.writer import Writer
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from relix_federation.backends.sqlite.locks import WaitingConnection
 from relix_federation.core.errors import SourceError
-from relix_federation.core.forks import delaying_forks, renew_after_fork
+from relix_federation.core.process.forks import delaying_forks, renew_after_fork
 from relix_federation.files.versions import FileVersions, record_versions
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
-from relix_federation.core.arrow_types import to_arrow_type, transferred_as
+from relix_federation.core.arrow.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError, TooWide
 
 _NULL = type(None)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 from sqlglot import exp
 
-from relix_federation.core.batch_spool import BatchSpool
+from relix_federation.core.arrow.batch_spool import BatchSpool
 from relix_federation.core.duckdb_instances import Instance
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import Statements

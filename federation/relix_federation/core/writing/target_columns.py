@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from relix_dialects.stored import SOURCE_TEXT, StoredType
 from relix_dialects.types import MAX_DIGITS, ListOf, Mixed, Plain, ValueType, kind_of
+from relix_federation.core.arrow.infinities import convert_finite
 from relix_federation.core.errors import SourceError
-from relix_federation.core.infinities import convert_finite
 
 NESTED = ("array", "struct", "any")
 MICROSECOND_PLACES, NANOSECOND_PLACES = 6, 9

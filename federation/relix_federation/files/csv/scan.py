@@ -26,7 +26,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
 from relix_dialects.templates import Part, fill
 from relix_federation.core.local_tables import FILE_NUMBER, Workspace
-from relix_federation.core.temporary_folders import discard
+from relix_federation.core.process.temporary_folders import discard
 from relix_federation.decoding.spooled_queries import read_spool, spool_query
 from relix_federation.decoding.texts import trim_blanks
 from relix_federation.files.compression import compression, duckdb_can_unpack, open_bytes

@@ -16,9 +16,9 @@ import pyarrow as pa
 from relix_dialects.duckdb.templates import column, select, union_all
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import ValueType
+from relix_federation.core.arrow.stored_types import declared_as, describe_arrow_type
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, FileSource, LocalTable, Workspace
-from relix_federation.core.stored_types import declared_as, describe_arrow_type
 from relix_federation.decoding.common_types import common_type, widen
 from relix_federation.decoding.failures import source_error
 from relix_federation.files.datasets.dataset import Dataset

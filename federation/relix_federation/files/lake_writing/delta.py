@@ -14,8 +14,8 @@ from sqlglot import exp
 from relix_dialects.portable import identifier
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import current_stop
-from relix_federation.core.temporary_folders import TemporaryFolder
+from relix_federation.core.process.stopping import current_stop
+from relix_federation.core.process.temporary_folders import TemporaryFolder
 from relix_federation.core.writing.statements import column_of
 from relix_federation.files.datasets.listing import is_data_file, list_names
 from relix_federation.files.lake_writing.delta_types import convert, delta_type

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_dialects.types import MAX_DIGITS, Plain
+from relix_federation.core.arrow.stored_types import declared_as
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stored_types import declared_as
 
 _WIDER_THAN_UNSIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}
 

@@ -15,9 +15,9 @@ from typing import Literal, get_args
 import pyarrow as pa
 
 from relix_dialects.types import Plain, kind_of
+from relix_federation.core.arrow.stored_types import declared_as
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import current_stop
-from relix_federation.core.stored_types import declared_as
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.files.datasets.listing import is_data_file, list_names
 from relix_federation.files.datasets.partitions import NULL_WORD, format_folder, is_of_type, parse_folder
 from relix_federation.files.datasets.table_folders import check_outside_tables, find_table_format

@@ -10,7 +10,7 @@ from pathlib import Path
 from shutil import rmtree
 
 from relix_federation.core.errors import SourceError, Unreachable
-from relix_federation.core.temporary_folders import TemporaryFolder
+from relix_federation.core.process.temporary_folders import TemporaryFolder
 from relix_federation.files.stores.locations import Location, Remote
 from relix_federation.files.stores.store import map_concurrently
 from relix_federation.files.writing.atomic_replace import copy_access, describe_write_error

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.files.paths import file_errors
 from relix_federation.files.source_files import DataFile
 

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.files.paths import file_errors
 from relix_federation.files.source_files import DataFile
 from relix_federation.files.stores.objects import RemoteObject

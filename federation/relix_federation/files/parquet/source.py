@@ -18,9 +18,9 @@ from relix_dialects.duckdb.templates import cast_to, column, select, union_all
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, ListOf, Plain, StructOf, ValueType, exact
+from relix_federation.core.arrow.stored_types import declared_as, describe_arrow_type
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FILE_NUMBER, POSITION, Declared, LocalTable, Workspace
-from relix_federation.core.stored_types import declared_as, describe_arrow_type
 from relix_federation.decoding.common_types import common_type, widen
 from relix_federation.decoding.conversions import default_type
 from relix_federation.decoding.failures import is_unexplained, source_error, source_errors

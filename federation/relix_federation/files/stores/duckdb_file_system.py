@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import duckdb
 from fsspec import AbstractFileSystem
 
-from relix_federation.core import forks
+from relix_federation.core.process import forks
 from relix_federation.files.stores.objects import OPEN_OBJECTS, PROTOCOL, RemoteObject
 
 _registering = forks.Lock()

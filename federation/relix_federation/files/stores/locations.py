@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from relix_federation.core.caches import BoundedCache
 from relix_federation.core.errors import SourceError
-from relix_federation.core.forks import renew_after_fork
+from relix_federation.core.process.caches import BoundedCache
+from relix_federation.core.process.forks import renew_after_fork
 from relix_federation.files.stores.options import StorageOptions, find_option
 from relix_federation.files.stores.store import ObjectStore
 

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.files.paths import file_errors
 from relix_federation.files.stores.store import BLOCK_BYTES, ObjectStore, map_concurrently
 from relix_federation.files.versions import record_check

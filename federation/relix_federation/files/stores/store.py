@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.process.stopping import current_stop, run_detached, start_background
 from relix_federation.core.secrecy import redact
-from relix_federation.core.stopping import current_stop, run_detached, start_background
 from relix_federation.files.source_files import SECONDS_UNTIL_STABLE
 from relix_federation.files.stores.options import StorageOptions
 

@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from relix_dialects.stored import StoredColumn, StoredTable
+from relix_federation.core.arrow.stored_types import declared_as, describe_arrow_type
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, Workspace
+from relix_federation.core.process.stopping import current_stop, run_detached
 from relix_federation.core.secrecy import redact
-from relix_federation.core.stopping import current_stop, run_detached
-from relix_federation.core.stored_types import declared_as, describe_arrow_type
 from relix_federation.files.datasets.dataset import Dataset
 from relix_federation.files.datasets.listing import Listing
 from relix_federation.files.parquet.source import ParquetSource

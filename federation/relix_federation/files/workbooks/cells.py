@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_dialects.types import Plain
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow.arrow_types import to_arrow_type
 
 _TYPES: dict[type, Plain] = {
     **dict.fromkeys((float, int), Plain.FLOAT),

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from relix_federation.core.errors import SourceError, Unreachable
-from relix_federation.core.stopping import current_stop
+from relix_federation.core.process.stopping import current_stop
 from relix_federation.files.compression import BYTES_PROBED, MOST_EXPANSION, check_compressed, open_bytes
 from relix_federation.files.paths import file_errors
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from relix_dialects.temporal_values import Infinity, NanoDatetime, NanoTime
 from relix_federation.core.errors import SourceError
-from relix_federation.core.temporary_folders import TemporaryFolder
+from relix_federation.core.process.temporary_folders import TemporaryFolder
 from relix_federation.files.writing.atomic_replace import replace_atomically
 
 _MAX_ROWS, _MAX_COLUMNS, _LONGEST_TEXT, _MAX_DIGITS = 1_048_576, 16_384, 32_767, 15

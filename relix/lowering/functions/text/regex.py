@@ -27,8 +27,8 @@ from relix.lowering.scalars.times.calendar import integer_arithmetic
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.operations import Op
-from relix_dialects.patterns import IGNORING_CASE, NOT_PLAIN, plain_tokens
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.translations.patterns import IGNORING_CASE, NOT_PLAIN, plain_tokens
 from relix_dialects.types import INT64, ListOf, Plain, exact
 
 FAMILY = Family("string")

@@ -14,12 +14,12 @@ from sqlglot import exp
 
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.sql import cast
-from relix_federation.backends.postgres.nested_text import check_unique_keys, encode_nested
-from relix_federation.backends.postgres.sequences import advance_sequence
-from relix_federation.backends.postgres.side_effects import SideEffects
-from relix_federation.backends.postgres.target_types import PostgresColumn
+from relix_federation.backends.postgres.writing.nested_text import check_unique_keys, encode_nested
+from relix_federation.backends.postgres.writing.sequences import advance_sequence
+from relix_federation.backends.postgres.writing.side_effects import SideEffects
+from relix_federation.backends.postgres.writing.target_types import PostgresColumn
+from relix_federation.core.arrow.infinities import convert_finite, has_infinity
 from relix_federation.core.errors import SourceError
-from relix_federation.core.infinities import convert_finite, has_infinity
 from relix_federation.core.writing.merging import check_own_cascades, check_staged_keys, merge, with_checked_keys
 from relix_federation.core.writing.sending import join_texts, quote_texts, send_pipelined, to_hex
 from relix_federation.core.writing.statements import Statements, kept_rows_error

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from relix_federation.backends.postgres.target_types import PostgresColumn
+from relix_federation.backends.postgres.writing.target_types import PostgresColumn
 from relix_federation.core.writing.target_columns import convert_for_target
 
 

@@ -11,12 +11,12 @@ from psycopg.rows import tuple_row
 
 from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.backends.postgres.loader import Loader
 from relix_federation.backends.postgres.pool import CONFIGURE
-from relix_federation.backends.postgres.sequences import mark_filled_in
-from relix_federation.backends.postgres.side_effects import SideEffects
 from relix_federation.backends.postgres.stored_types import Details
-from relix_federation.backends.postgres.target_types import (
+from relix_federation.backends.postgres.writing.loader import Loader
+from relix_federation.backends.postgres.writing.sequences import mark_filled_in
+from relix_federation.backends.postgres.writing.side_effects import SideEffects
+from relix_federation.backends.postgres.writing.target_types import (
     LONGEST_NAME,
     PostgresColumn,
     nearest_column,

@@ -10,7 +10,7 @@ import relix
 from relix.algebra.events import UNTRACED, Event, Listener
 from relix.algebra.values import escape_controls
 from relix.api.results.table_text import CUT
-from relix.cli.formats import OutputFormat
+from relix.cli.output.formats import OutputFormat
 from relix.cli.terminal import Terminal
 
 

@@ -15,7 +15,7 @@ from relix.algebra.statements import Namespace
 from relix.algebra.values import display, escape_controls
 from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE
 from relix.api.results.json_text import json_text
-from relix.cli.formats import WIDTH, title
+from relix.cli.output.formats import WIDTH, title
 from relix.cli.scripts import LoadedScript, Script
 from relix.cli.terminal import Terminal
 

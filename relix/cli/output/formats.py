@@ -66,7 +66,7 @@ class OutputFormat:
         if self.width is None:
             *lines, _ = format_table(names, shown)
         else:
-            from relix.cli.fitted_table import cut, fit_table
+            from relix.cli.output.fitted_table import cut, fit_table
 
             lines, left_out = fit_table(names, shown, self.width)
         count = f"{len(shown)} row{'s' * (len(shown) != 1)}"

@@ -10,7 +10,7 @@ import click
 import relix
 from relix.algebra.relations import Select
 from relix.api.results.table_text import CUT
-from relix.cli.formats import OutputFormat
+from relix.cli.output.formats import OutputFormat
 from relix.errors import ParseError
 from relix.syntax.parser.parse import parse_scalar
 

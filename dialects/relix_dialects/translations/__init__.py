@@ -1,0 +1,1 @@
+"""Translations that several dialects share: portable expressions in, parts of a backend's SQL out."""

@@ -1,0 +1,1 @@
+"""Writing to Postgres: Arrow batches in; one transaction's statements out."""
