@@ -104,7 +104,7 @@ MODULE = {
     **by_each_name(
         {
             "connect create_engine": "relix.open(), and then its connection(name, url) for a database",
-            "sql query execute from_sql read_sql": 'relix.open().from_sql("SELECT …")',
+            "query execute from_sql read_sql": 'relix.open().from_sql("SELECT …")',
             "DataFrame from_pandas from_arrow memtable table": "relix.open().table(name, data)",
             "concat": "a relation's union_all(other)",
             "merge": "a relation's join(other, on)",

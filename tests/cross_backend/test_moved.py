@@ -42,4 +42,4 @@ def test_random_trees(placement, homes):
     tally = run_trees(homes, range(first, first + TREES))
     if tally.problems:
         pytest.fail("\n\n".join(tally.problems), pytrace=False)
-    assert tally.pushed_whole >= TREES * LEAST_PUSHED_WHOLE.get(placement, 0)
+    assert tally.pushed_whole >= (TREES - tally.in_engine) * LEAST_PUSHED_WHOLE.get(placement, 0)

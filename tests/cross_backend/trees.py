@@ -52,6 +52,7 @@ _SPLIT_KINDS = ({}, _JOINING, _FLAT, _JOINING, {**_LOOKUPS, "size": 4}, _ENGINE)
 @dataclass
 class Tally:
     trees: int = 0
+    in_engine: int = 0  # with an operator that no database is sent
     pushed_whole: int = 0
     wrong_answers: list = field(default_factory=list)
     needless_errors: list = field(default_factory=list)
@@ -62,6 +63,7 @@ class Tally:
 
     def include(self, other):
         self.trees += other.trees
+        self.in_engine += other.in_engine
         self.pushed_whole += other.pushed_whole
         self.wrong_answers += other.wrong_answers
         self.needless_errors += other.needless_errors
@@ -74,6 +76,7 @@ def run_trees(homes, seeds, **session_options):
         cases = [_generate(seed, homes) for seed in seeds[start : start + BATCH]]
         for case, (problem, is_whole) in zip(cases, _outcomes(cases, homes, session_options), strict=True):
             tally.trees += 1
+            tally.in_engine += any(node.operator in ENGINE_OPERATORS for node in case.tree.nodes())
             tally.pushed_whole += is_whole
             if problem:
                 found = tally.wrong_answers if problem.is_wrong_answer else tally.needless_errors

@@ -270,12 +270,12 @@ def test_a_stream_of_numerics_with_no_scale_waits_on_disk(pg, tmp_path, monkeypa
     relation = pg.session.relation("τ id DESC (d.t)")
     expected = repr(relation.to_list())
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    before = set(tmp_path.iterdir())
-    with relation.stream() as rows:
-        first = next(rows)
-        assert set(tmp_path.iterdir()) > before
-        assert repr([first, *rows]) == expected
-    assert set(tmp_path.iterdir()) == before
+    with relix.open() as fresh:
+        with fresh.connection("d", pg.url).relation("τ id DESC (d.t)").stream() as rows:
+            first = next(rows)
+            assert any(each.is_file() for each in tmp_path.rglob("*"))
+            assert repr([first, *rows]) == expected
+        assert not any(each.is_file() for each in tmp_path.rglob("*"))
     assert list(pg.session.relation("π n (σ id > 9 (d.t))").stream()) == []
     pg.create("UPDATE t SET n = 'NaN' WHERE id = 3")
     with pytest.raises(relix.QueryExecutionError, match=r"d\b.*column 'n'"):
