@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -12,7 +12,7 @@ from relix_dialects.checkpoints import drain
 from relix_dialects.portable import walk_scope
 
 
-class Measure(Enum):
+class Measure(StrEnum):
     """Something of which a query may have too much. Its value ends the reason that a plan gives."""
 
     COLUMNS = "results and sort keys in one SELECT"
@@ -77,13 +77,19 @@ class SqlMeasurer:
 
     def _size_of(self, root: exp.Expr) -> _Size:
         sizes = self._sizes
+        if id(root) in sizes:
+            return sizes[id(root)][0]
         pending: list[tuple[exp.Expr, list[exp.Expr] | None]] = [(root, None)]
         for node, children in drain(pending):
             if children is not None:
                 sizes[id(node)] = self._combine(node, [sizes[id(each)][0] for each in children]), node
+            elif type(node) is exp.Column:  # the commonest by far
+                length = 3 * _BYTES_PER_NODE + len((node.table + node.name).encode(errors="replace"))
+                sizes[id(node)] = _Size(2, length, 0, 0, 1, {}), node
             elif id(node) not in sizes:
                 children = list(node.iter_expressions())
-                pending += [(node, children), *((each, None) for each in children)]
+                pending.append((node, children))
+                pending += [(each, None) for each in children if id(each) not in sizes]
         return sizes[id(root)][0]
 
     def _combine(self, node: exp.Expr, parts: Sequence[_Size]) -> _Size:
