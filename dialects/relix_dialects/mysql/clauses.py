@@ -51,7 +51,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
         keys = [key for key in parts["order"].expressions if not _ONLY_FOR_PADDING.get(key)]
         parts["order"] = exp.Order(expressions=keys)
     if parts.get("having") and parts.get("group"):
-        parts["having"] = _aggregate_computed_keys(parts["having"], _KEYS.of(parts["group"]))
+        parts["having"] = _aggregate_keys(parts["having"], _KEYS.of(parts["group"]))
     windowed = {id(each.this) for each in nodes if type(each) is exp.Window}
     if any(isinstance(each, exp.AggFunc) and id(each) not in windowed for each in nodes):
         _fail_after_grouping(parts)
@@ -80,20 +80,20 @@ def _fail_after_grouping(parts: dict[str, Any]) -> None:
     parts.update({key: parts[key].transform(delayed) for key in ("having", "order") if parts.get(key)})
 
 
-def _aggregate_computed_keys(having: Expr, keys: list[Expr]) -> Expr:
-    """HAVING cannot see the columns inside a computed key. The key's least value in its group is the key.
+def _aggregate_keys(having: Expr, keys: list[Expr]) -> Expr:
+    """Reads each key as its least value in its group, which is the key.
 
-    A derived table's column counts as computed, since MySQL may put its expression in its place.
+    MySQL's HAVING cannot see the columns inside a computed key, or a derived table's. MariaDB moves a test of a bare
+    key to WHERE, where it may warn that a text in it is no number.
     """
-    stored = [key for key in keys if type(key) is exp.Column and BARE_COLUMN.get(key)]
-    computed = [key.copy() for key in keys if key not in stored and key.find(exp.Column)]
+    read = [key.copy() for key in keys if key.find(exp.Column)]
 
     def replaced(node: Expr) -> Expr:
         if isinstance(node, exp.AggFunc):
             return node.copy()
-        return _extreme(exp.Min, node.copy()) if node in computed else node
+        return _extreme(exp.Min, node.copy()) if node in read else node
 
-    return having.transform(replaced) if computed else having
+    return having.transform(replaced) if read else having
 
 
 def _extreme(cls: type[Expr], value: Expr) -> Expr:

@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 
 import relix
-from tests.support.databases import Database
+from tests.support.databases import Database, execute
 from tests.support.servers.mariadb import connect_mariadb
 
 TESTS = {"=": operator.eq, "≠": operator.ne, "<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
@@ -272,3 +272,10 @@ def test_a_group_is_tested_by_a_key_that_a_derived_table_computes(either):
     assert either.pushed(f"π c (σ k = NULL ∨ c > 1 ({groups}))") == [(4,)]
     groups = "γ k, COUNT(*) → c (σ k = k (π TIME '09:30' → k (σ n = 2 (d.t))))"
     assert either.pushed(f"σ k = NULL ∨ c > 1 ({groups})") == [(time(9, 30), 2)]
+
+
+def test_groups_by_a_date_are_compared_by_their_checksums(mariadb_db):
+    execute(mariadb_db, "CREATE TABLE t (n INT, d DATE NOT NULL); INSERT INTO t VALUES (1, '2020-01-01')")
+    with relix.open(techniques={"checksums": True}) as db:
+        old, new = (db.connection("m", mariadb_db).relation(f"γ d, MIN({n}) → n (m.t)") for n in ("n", "n + 1"))
+        assert old.diff(new, "d").project("change", "d").to_list() == [("changed", date(2020, 1, 1))]
