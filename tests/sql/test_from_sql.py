@@ -267,3 +267,9 @@ def test_a_frame_may_reach_past_the_calendar(db):
 def test_a_json_operator_needs_both_operands(db, sql):
     with pytest.raises(relix.ParseError, match="not valid"):
         db.from_sql(sql)
+
+
+@pytest.mark.parametrize("frame", ["2", "UNBOUNDED", "BETWEEN 1 PRECEDING AND 2"])
+def test_a_frame_s_bound_needs_its_side(db, frame):
+    with pytest.raises(relix.ParseError, match="PRECEDING or FOLLOWING"):
+        db.from_sql(f"SELECT sum(n) OVER (ORDER BY n ROWS {frame}) FROM (VALUES (1)) t(n)")

@@ -13,7 +13,7 @@ from relix.algebra.operators.window_frames import CURRENT, FIRST, LAST, Bound, F
 from relix.algebra.relations import Aggregate, AggregateItem, Item, Join, JoinKind, Rel, SortKey
 from relix.algebra.scalars import Compare, IsNull, Literal, Ref, Scalar, conjunction, constant
 from relix.algebra.types import DATE, NUMBER
-from relix.errors import AnalysisError, did_you_mean
+from relix.errors import AnalysisError, ParseError, did_you_mean
 from relix.sql.calls import AGGREGATES, CallSyntax, read_call
 from relix.sql.clauses.aggregates import aggregate, reference_to_aggregate, without_subqueries
 from relix.sql.clauses.ordering import sort_key, varies
@@ -255,6 +255,8 @@ def _read_frame(spec: Syntax | None, order: Sequence[SortKey], context: Context)
 
 def _read_bound(spec: Syntax, side: str, by_days: bool, context: Context) -> Bound:
     written, direction = spec.args.get(side), str(spec.args.get(f"{side}_side")).upper()
+    if written is not None and str(written).upper() != "CURRENT ROW" and direction not in ("PRECEDING", "FOLLOWING"):
+        raise ParseError("a frame's bound needs PRECEDING or FOLLOWING", span_of(spec))
     if written is None or isinstance(written, str):
         return Bound(f"UNBOUNDED {direction}") if str(written).upper() == "UNBOUNDED" else CURRENT
     distance = value_of(translate(written, context))
