@@ -4,7 +4,7 @@ import random
 import re
 import tempfile
 import traceback
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -56,7 +56,14 @@ _TIMES = [
     ("TO_CHAR({} '2024-03-01', '{}')", "DATE", 'Dy FMDD FMMonth YYYY "at" HH12:MI am'),
 ]
 _LINKS = ['</x?p=2>; title="a; \\"b"; rel="prev next", </x;v=1>; REL=last', "<?p=3>;rel=next;anchor=#a;x"]
-_LIMITS = {"timeout": 5, "max_fixpoint_rounds": 100, "memory_limit": "500MB", "threads": 1}
+
+
+@contextmanager
+def _bounded_session():
+    """A session with tight limits, and the empty folder that its paths start in."""
+    limits = {"timeout": 5, "max_fixpoint_rounds": 100, "memory_limit": "500MB", "threads": 1}
+    with tempfile.TemporaryDirectory() as folder, relix.open(base_dir=folder, env={}, **limits) as db:
+        yield db, Path(folder)
 
 
 def _run(db, script):
@@ -135,9 +142,9 @@ def _scripted(write):
     """The target that runs the script which `write` gives, beside the files that it makes."""
 
     def target(chance, shown):
-        with tempfile.TemporaryDirectory() as folder, relix.open(base_dir=folder, env={}, **_LIMITS) as db:
-            script = write(chance, Path(folder))
-            files = (each for each in Path(folder).rglob("*") if each.is_file())
+        with _bounded_session() as (db, folder):
+            script = write(chance, folder)
+            files = (each for each in folder.rglob("*") if each.is_file())
             shown += [script[-600:], {str(each.relative_to(folder)): each.read_bytes()[:600] for each in files}]
             _run(db, script)
 
@@ -154,7 +161,7 @@ def _sql_tables():
 def sql(chance, shown):
     queries = [case.values[0] for case in test_cases.CASES]
     shown.append(text := mutated(chance, chance.choice(queries), queries))
-    with tempfile.TemporaryDirectory() as folder, relix.open(base_dir=folder, env={}, **_LIMITS) as db:
+    with _bounded_session() as (db, _):
         for name in _sql_tables().keys() & set(re.findall(r"\w+", text.lower())):
             db.table(name, _sql_tables()[name])
         _read(db.from_sql(text))
