@@ -11,7 +11,7 @@ from sqlglot import exp
 from relix.algebra.heading import Heading
 from relix.algebra.operators.aggregates import SPREADS
 from relix.algebra.operators.analytics import FRAME_ENDS, Rolling
-from relix.algebra.operators.window_frames import Bound, Frame
+from relix.algebra.operators.window_frames import CURRENT, Bound, Frame
 from relix.lowering.context import Context
 from relix.lowering.relations.aggregation import variance
 from relix.lowering.relations.aggregation.aggregate_input import AggregateInput
@@ -61,13 +61,17 @@ def rolling(context: Context, node: Rolling, builder: SelectBuilder, heading: He
         builder, order, partition, spec = _prepare_range(context, node, builder)
     else:
         builder, order, partition = prepare_sort(context, builder, node.order, node.per, "ROLLING")
-        if frame.unit == "PARTITION" or _is_empty(frame):
+        if frame.unit == "PARTITION" or _ends_before_start(frame):
             order = []
         elif frame.unit == "ROWS" or order:
             order, spec = [*order, *(builder.order if frame.unit == "ROWS" else ())], window_spec(frame)
     argument = builder.lower(context, node.argument)
-    # Not every backend takes a frame that ends before it starts.
-    argument = sql.null(type_of(argument)) if _is_empty(frame) else argument
+    # Not every backend takes a frame that ends before it starts. It is empty, but a NULL key's RANGE is its peers.
+    if _ends_before_start(frame) and frame.unit == "RANGE":
+        spec = window_spec(Frame("RANGE", CURRENT, CURRENT))
+        argument = sql.case(type_of(argument), [(sql.is_null(order[0].value), argument)])
+    elif _ends_before_start(frame):
+        argument = sql.null(type_of(argument))
     if is_end:
         require_computable(type_of(argument))
         end = _KNOWN_ENDS[node.function] if node.ignore_nulls else Op[node.function]
@@ -87,11 +91,10 @@ def rolling(context: Context, node: Rolling, builder: SelectBuilder, heading: He
     return with_column(builder, heading, finish_aggregates([summary], parts)[0])
 
 
-def _is_empty(frame: Frame) -> bool:
-    unit, (kind, start), (other, end) = frame
-    if unit != "ROWS" or kind != other or not (isinstance(start, Decimal) and isinstance(end, Decimal)):
+def _ends_before_start(frame: Frame) -> bool:
+    if frame.start.kind != frame.end.kind or not frame.distances:
         return False
-    return start < end if kind == "PRECEDING" else start > end
+    return frame.distances != sorted(frame.distances, reverse=frame.start.kind == "PRECEDING")
 
 
 def _prepare_range(

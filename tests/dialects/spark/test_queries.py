@@ -24,6 +24,7 @@ BEYOND_POSTGRES = {
     "deviation": "γ customer, STDDEV(amount) → s, VAR_POP(amount) → v, MEDIAN(qty) → m (d.orders)",
     "string_agg": "γ STRING_AGG(status, ', ' ORDER BY id DESC) → s, COUNT(DISTINCT qty) → n (d.orders)",
     "range_frame": "ROLLING SUM(id) OVER RANGE BETWEEN 2.5 PRECEDING AND 3 FOLLOWING SORT qty DESC AS s (d.orders)",
+    "empty_range": "ROLLING SUM(id) OVER RANGE BETWEEN 0 PRECEDING AND 1 PRECEDING SORT qty AS s (d.orders)",
     "offset": "OFFSET 2 (τ id (π id (d.orders)))",
 }
 QUERIES = OPERATORS | BEYOND_POSTGRES
