@@ -50,6 +50,12 @@ def test_a_pivot_of_1000_keys_needs_little_memory():
         assert sorted(rows(db.relation("PIVOT v BY k PER g (T)")), key=lambda row: row[0]) == expected
 
 
+def test_many_distinct_aggregates(db):
+    db.table("T", [{"g": v % 2, "v": v} for v in range(20)])
+    counts = db.relation(f"τ g (γ g, {', '.join(f'COUNT(DISTINCT v % {n}) → c{n}' for n in range(1, 120))} (T))")
+    assert rows(counts) == [(g, *(len({v % n for v in range(g, 20, 2)}) for n in range(1, 120))) for g in range(2)]
+
+
 @pytest.mark.parametrize("first", ["k", "d", "k + 0"])
 def test_a_long_list_of_rows_has_three_values(db, first):
     given = [(1, "s1"), (1, "s2"), (None, "s2"), (None, "other"), (3, None), (900, None), (None, None)]

@@ -23,8 +23,9 @@ _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    # DuckDB 2.0 fails in it with an internal error, on an outer join onto an aggregate whose columns are not read.
-    "disabled_optimizers": "join_elimination",
+    # In DuckDB 2.0, the first fails with an internal error on an outer join onto an aggregate whose columns are not
+    # read. The second makes a join for each distinct aggregate, and takes cubic time to plan them.
+    "disabled_optimizers": "join_elimination,distinct_aggregate_rewrite",
 }
 # Its default of 1,000 is less than a long sum needs.
 _DEEPEST_EXPRESSION = 20_000

@@ -110,6 +110,14 @@ def joins(place, size):
     return answering(lambda: place.db.relation(f"π k0, k{size + 1} ({text})"), expected)
 
 
+@dimension("distinct aggregates", 20)
+def distinct_aggregates(place, size):
+    table = place.table(["k", "v"], [(n % 2, n) for n in range(20)])
+    text = f"γ k, {', '.join(f'COUNT(DISTINCT v % {n + 1}) → c{n}' for n in range(size))} ({table})"
+    expected = [(k, *(len({v % (n + 1) for v in range(k, 20, 2)}) for n in range(size))) for k in range(2)]
+    return answering(lambda: place.db.relation(text), expected)
+
+
 @dimension("members of a list", 2000)
 def members(place, size):
     text = f"σ k ∈ {{{', '.join(str(2 * n) for n in range(size))}}} ({place.table(['k'], [(1,), (2,)])})"
