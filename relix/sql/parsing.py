@@ -18,6 +18,7 @@ from relix.algebra.values import find_lone_surrogate
 from relix.errors import AnalysisError, ParseError, Span, expect
 from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
 from relix_dialects.checkpoints import checkpoint
+from relix_federation.core.process.stopping import run_detached
 
 Syntax = exp.Expr
 
@@ -112,7 +113,7 @@ def parse_queries(text: str, file: str | None = None) -> list[Syntax]:
     dialect = DuckDB()
     tokenizer = dialect.tokenizer()
     try:
-        tokens = tokenizer.tokenize(text)
+        tokens = run_detached(lambda: tokenizer.tokenize(text))  # it has no place for a checkpoint
     except sqlglot.errors.TokenError:
         read = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
         start = len(text) - len(text[read:].lstrip())

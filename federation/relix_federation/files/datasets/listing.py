@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from relix_dialects.checkpoints import checked, drain
 from relix_federation.core.errors import SourceError
+from relix_federation.core.process.stopping import run_detached
 from relix_federation.files.compression import without_compression_suffix
 from relix_federation.files.datasets.partitions import parse_folder
 from relix_federation.files.datasets.table_folders import TableFolder, find_table, find_table_format
@@ -68,8 +70,10 @@ def _list_local(path: Path, format: str) -> Listing:
         # The folders that exist are no part of the pattern, whatever their names hold.
         root = next(folder for folder in path.absolute().parents if folder.is_dir())
         pattern = path.absolute().relative_to(root).as_posix()
-        matched = [name.replace(os.sep, "/") for name in glob.glob(pattern, root_dir=root, recursive=True)]
-        names = [name for name in matched if os.path.isfile(f"{root}/{name}")]
+        # It may search many folders between two matches, so it runs where a stop can leave it.
+        found = run_detached(lambda: glob.glob(pattern, root_dir=root, recursive=True))
+        matched = [name.replace(os.sep, "/") for name in found]
+        names = [name for name in checked(matched) if os.path.isfile(f"{root}/{name}")]
         if not names:
             folders = [name for name in matched if not any(map(_is_hidden_folder, name.split("/")))]
             names = [f"{name}/{inner}" for name in folders for inner in walk_folder(f"{root}/{name}")]
@@ -82,10 +86,9 @@ def _list_local(path: Path, format: str) -> Listing:
 def walk_folder(root: str) -> Iterator[str]:
     """The paths of a folder's files within it. Links are followed, and hidden folders are only looked into."""
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(root),))]
-    while pending:
-        folder, around = pending.pop()
+    for folder, around in drain(pending):
         with os.scandir(os.path.join(root, folder)) as entries:
-            for entry in entries:
+            for entry in checked(entries):
                 if not entry.is_dir():
                     yield folder + entry.name
                 elif _is_hidden_folder(entry.name):
