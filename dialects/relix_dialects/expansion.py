@@ -1,13 +1,12 @@
-"""Bounds on what a backend makes of a statement when it writes subqueries and CTEs out in place.
+"""Bounds on what a backend makes of a statement when it writes subqueries out in place.
 
 A planner puts a subquery's expression wherever its column is read, so a chain of steps that each read a column twice
-doubles with every step. So does a chain of CTEs, where a backend plans one again for each of its readers.
+doubles with every step.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -16,14 +15,12 @@ from sqlglot import exp
 
 from relix_dialects.checkpoints import checked, checkpoint, drain
 from relix_dialects.dialect import Declined
-from relix_dialects.portable import Expr, MetaKey, facts, identifier, is_typed
+from relix_dialects.portable import Expr, facts, identifier, is_typed
 
 # An expression may grow to so many times the nodes that it is made of.
 MOST_GROWTH = 8
-_MOST_COPIES_OF_A_CTE = 64
 # A translation may have so many nodes, and so many more for each of the portable expression's.
 _MOST_TRANSLATED, _MOST_FOR_EACH = 20_000, 50
-_TABLES_READ = MetaKey[tuple[str, ...]]("tables_read")
 
 
 @dataclass(frozen=True)
@@ -146,21 +143,3 @@ def limit_translation(node: Expr, translated: Any) -> None:
         most = _MOST_TRANSLATED + _MOST_FOR_EACH * facts(node).size
         if isinstance(translated, Expr) and has_more_nodes(translated, most):
             raise Declined("the expression is too large to send")
-
-
-def limit_cte_copies(node: Expr, parts: dict[str, Any]) -> Expr:
-    """WITH, for a backend that plans a CTE again for each of its readers."""
-    copies: Counter[str] = Counter()
-    for cte in reversed(node.expressions):
-        own = copies[cte.alias] or 1
-        if own > _MOST_COPIES_OF_A_CTE:
-            raise Declined("the backend would plan a view again for each of its many readers")
-        for name in _tables_read(cte):
-            copies[name] += own
-    return exp.With(**parts)
-
-
-def _tables_read(cte: Expr) -> Iterator[str]:
-    if _TABLES_READ.get(cte) is None:
-        _TABLES_READ.set(cte, tuple(each.name for each in cte.find_all(exp.Table)))
-    return iter(_TABLES_READ.of(cte))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -20,6 +21,7 @@ class Measure(StrEnum):
     BRANCHES = "branches in one set operation"
     NESTING = "levels of subqueries"
     CTES = "named subqueries"
+    COPIES = "copies of one view, as it plans a view again for each of its readers"
     WINDOWS = "windows in one SELECT"
     SORTS = "sorts or groupings"
     STAGES = "stages in one pipeline"
@@ -29,6 +31,9 @@ class Measure(StrEnum):
     PATTERN_BYTES = "bytes in a pattern"
     BYTES = "bytes in one query"
 
+
+# The measures to which all the CTEs of a statement add.
+OF_ALL_CTES = frozenset({Measure.CTES, Measure.COPIES, Measure.BYTES})
 
 # The most that a server takes. What is left out has no limit.
 Limits = Mapping[Measure, int]
@@ -68,12 +73,25 @@ class SqlMeasurer:
     def __init__(self) -> None:
         self._sizes: dict[int, tuple[_Size, exp.Expr]] = {}  # with the node, so that the id stays its own
         self._ctes: dict[str, _Size] = {}
+        self._tables_read: dict[str, list[str]] = {}  # by each CTE
 
     def measure(self, statement: exp.Expr) -> dict[Measure, int]:
-        for cte in statement.args["with_"].expressions if statement.args.get("with_") else ():
-            self._ctes[cte.alias] = self._size_of(cte.this)
+        ctes = {cte.alias: cte.this for cte in with_.expressions} if (with_ := statement.args.get("with_")) else {}
+        for name, query in ctes.items():
+            self._ctes[name] = self._size_of(query)
         size = self._size_of(statement)
-        return {**size.most, Measure.BYTES: size.bytes, Measure.NESTING: size.nesting}
+        copies = self._count_copies(ctes) if len(ctes) > 1 else 0
+        return {**size.most, Measure.BYTES: size.bytes, Measure.NESTING: size.nesting, Measure.COPIES: copies}
+
+    def _count_copies(self, ctes: Mapping[str, exp.Expr]) -> int:
+        """The most copies of one CTE, if each were written out in the CTEs that read it."""
+        copies: Counter[str] = Counter()
+        for name, query in reversed(list(ctes.items())):
+            if name not in self._tables_read:
+                self._tables_read[name] = [each.name for each in query.find_all(exp.Table)]
+            for read in self._tables_read[name]:
+                copies[read] += copies[name] or 1
+        return max(copies[name] for name in ctes)
 
     def _size_of(self, root: exp.Expr) -> _Size:
         sizes = self._sizes

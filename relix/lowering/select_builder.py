@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -56,6 +56,7 @@ class LimitClause:
 @dataclass(frozen=True, eq=False)
 class Cte:
     node: exp.CTE
+    name: str
     reads: tuple[Cte, ...]
 
 
@@ -159,9 +160,9 @@ def build_select(builder: SelectBuilder, items: Sequence[tuple[str, Expr]], orde
 
 
 def build_statement(
-    context: SelectContext, builder: SelectBuilder, positions: Sequence[int] | None = None
+    context: SelectContext, builder: SelectBuilder, positions: Sequence[int] | None = None, omitted: Container[str] = ()
 ) -> exp.Select:
-    """Builds the whole query, with its CTEs and ORDER BY, for some of a builder's columns."""
+    """Builds the whole query for some of a builder's columns, with ORDER BY and the CTEs that are not `omitted`."""
     positions = range(len(builder.values)) if positions is None else positions
     if (builder.distinct and len(positions) < len(builder.values)) or _loses_aggregation(builder, positions):
         builder = wrap(context, builder)
@@ -170,9 +171,9 @@ def build_statement(
         builder, [(name, builder.values[i]) for name, i in zip(names, positions, strict=True)], ordered=True
     )
     sql.OUTERMOST.set(query, True)
-    root = Cte(exp.CTE(), builder.ctes)
-    ctes = [each.node for each in postorder(root, lambda cte: cte.reads) if each is not root]
-    if ctes:
+    root = Cte(exp.CTE(), "", builder.ctes)
+    listed = postorder(root, lambda cte: [each for each in cte.reads if each.name not in omitted])
+    if ctes := [each.node for each in listed if each is not root]:
         query.set("with_", exp.With(expressions=ctes))
     return query
 
@@ -224,12 +225,11 @@ def _nest(
     sql.FENCE.set(query, fence)
     cte = None
     if not builder.correlated and (shared or builder.depth >= _DEEPEST_NESTING):
-        cte = Cte(exp.CTE(this=query, alias=exp.TableAlias(this=identifier(context.fresh("relix_")))), builder.ctes)
+        name = context.fresh("relix_")
+        cte = Cte(exp.CTE(this=query, alias=exp.TableAlias(this=identifier(name))), name, builder.ctes)
 
     def read_nested() -> tuple[SelectBuilder, list[Expr]]:
-        source, alias = add_alias(
-            context, exp.Table(this=identifier(cte.node.alias)) if cte else exp.Subquery(this=query)
-        )
+        source, alias = add_alias(context, exp.Table(this=identifier(cte.name)) if cte else exp.Subquery(this=query))
 
         def outer_column(value: Expr) -> Expr:
             if is_null_literal(value):

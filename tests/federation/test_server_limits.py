@@ -50,6 +50,17 @@ def test_a_join_of_two_wide_tables(database, width, most):
     assert database.pushed("π a7, b7 (d.a ⋈ d.b)") == [(7, 7)]
 
 
+def test_a_view_that_is_too_wide_stays_here_for_each_reader(pg):
+    pg.create(SMALL).session.define(f"Wide := {{ δ (π id, {listed('id + {0} → c{0}', 1700)} (d.t)) }};")
+    assert declined(pg, "π c1 (σ id = 1 (Wide)) ∪ π c2 (σ id = 2 (Wide))", "at most 1,664 results") == [(2,), (4,)]
+
+
+def test_views_that_sqlite_would_plan_too_often(lite):
+    views = (f"V{n + 1} := {{ π id + 1 → id (V{n}) ∪ π id + 2 → id (V{n}) }};" for n in range(9))
+    lite.create(SMALL).session.define("V0 := { d.t };" + "".join(views))
+    assert declined(lite, "V9", "at most 64 copies of one view") == [(n,) for n in range(10, 21)]
+
+
 def test_many_arguments(pg, lite):
     first = f"π Coalesce({listed('NULLIF(id, 1 + 0 * {})', 200)}, 9) → v (d.t)"
     assert declined(lite.create(SMALL), first, "127 arguments") == [(2,), (9,)]

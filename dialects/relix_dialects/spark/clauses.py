@@ -7,7 +7,6 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
-from relix_dialects.expansion import limit_cte_copies
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of
 from relix_dialects.spark.casts_and_constants import GREATEST_INT
@@ -46,7 +45,6 @@ def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
 CLAUSES: Translations = {
     Op.SAMPLE_RANDOM: named("RAND"),
     exp.CTE: _cte,
-    exp.With: limit_cte_copies,
     exp.Select: _select,
     exp.Join: lambda node, parts: join_with(guard_condition, node, parts),
     exp.Ordered: copy_node,

@@ -64,8 +64,11 @@ class Spark(SqlDialect):
         **CLAUSES,
         exp.Column: translate_column,
     }
-    # Within a JVM's default stack, and Spark Connect's default of 128 MB for a message.
-    limits: ClassVar[Limits] = {Measure.DEPTH: 200, Measure.BYTES: 100_000_000}
+    limits: ClassVar[Limits] = {
+        Measure.COPIES: 64,
+        Measure.DEPTH: 200,  # within a JVM's default stack
+        Measure.BYTES: 100_000_000,  # within Spark Connect's default of 128 MB for a message
+    }
 
     def fence(self, select: exp.Select) -> None:
         pin_results(select)

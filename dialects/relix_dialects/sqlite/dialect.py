@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
-from relix_dialects.expansion import limit_cte_copies
 from relix_dialects.limits import Limits, Measure
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey
@@ -37,13 +36,13 @@ class Sqlite(SqlDialect):
         **INLINING,
         **SCALARS,
         **CLAUSES,
-        exp.With: limit_cte_copies,
         exp.Column: columns.translate_column,
     }
     limits: ClassVar[Limits] = {
         Measure.COLUMNS: 2000,
         Measure.TABLES: 64,
         Measure.BRANCHES: 500,
+        Measure.COPIES: 64,
         Measure.DEPTH: 1000,
         Measure.ARGUMENTS: 127,
         Measure.COALESCED: 127,

@@ -113,9 +113,19 @@ class Description:
         self._report("SPOOL", f"spool #{number} is computed once for its readers")
         return self._make_node(plan_node, Line("Spool", f"Spool #{number}", {"id": number}), [self._nodes[plan_node]])
 
+    def _reason(self, plan_node: PlanNode) -> str | None:
+        """Why a plan node runs here. A view has no line of its own, so its reader gives its reason."""
+        reasons, views = self._plan.pushdown.reasons, list(plan_node.inputs)
+        reason = reasons.get(plan_node)
+        while views and not reason:
+            if isinstance((view := views.pop()).node, Name | TableCall) and view.inputs:
+                reason = reasons.get(view)
+                views += view.inputs
+        return reason
+
     def _node(self, plan_node: PlanNode, children: Sequence[ExplainNode]) -> ExplainNode:
         node, plan = plan_node.node, self._plan
-        reason, ordered = plan.pushdown.reasons.get(plan_node), plan.demands[plan_node].ordered
+        reason, ordered = self._reason(plan_node), plan.demands[plan_node].ordered
         if scan := plan.pushdown.scans.get(plan_node):
             self._events.append(pushdown_event(scan, self._target))
             for note in _notes_within(plan_node, plan):

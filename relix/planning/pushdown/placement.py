@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 
@@ -47,6 +47,7 @@ from relix.planning.plan.field_demands import fields_named, fields_needed, names
 from relix.planning.plan.nodes import PlanNode, inputs_of
 from relix.planning.plan.path_demands import WHOLE, Paths, paths_needed
 from relix.planning.plan.small_results import has_few_rows
+from relix.planning.pushdown.targets import Target
 from relix.planning.techniques.context import LogicalPlan, TechniqueContext
 from relix.planning.techniques.json_paths import extract_paths
 from relix.planning.techniques.laterals import is_faster_in_source, varying_nodes, why_not_one_query
@@ -56,9 +57,8 @@ from relix.rewrite.row_facts import may_fail
 from relix.syntax.render.in_engine import keyword_of
 from relix.syntax.render.renderer import render
 from relix_dialects import portable as sql
-from relix_dialects.dialect import Declined, Dialect, Memo
+from relix_dialects.dialect import Declined, Dialect
 from relix_dialects.duckdb.sizes import UNBOUNDED_IN_SOURCES
-from relix_dialects.limits import Limits, find_excess
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import Json
@@ -68,27 +68,6 @@ _DOCUMENTS = Heading((Column("document", ANY),))
 _BARRIER = "provenance is traced here, row by row"
 _APART = "its inputs come from different places"
 _PLACES_OF_JSON = 20
-
-
-@dataclass
-class Target:
-    connection: Connection
-    dialect: Dialect
-    context: Context
-    lowered_limits: Limits
-    memo: Memo = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self._measure = self.dialect.measurer()
-
-    def check(self, statement: Expr) -> None:
-        """Declines a statement that the source cannot compute exactly, or that is too large for it."""
-        translated, limits = self.dialect.translate(statement, self.memo), self.dialect.limits
-        size = self._measure(translated) if limits or self.lowered_limits else {}
-        if excess := find_excess(size, limits):
-            raise Declined(f"{self.dialect.name} is sent at most {limits[excess]:,} {excess.value}")
-        if find_excess(size, self.lowered_limits):
-            raise Declined("the server has refused a query as beyond its limits")
 
 
 @dataclass
@@ -340,7 +319,7 @@ class Placement:
                 return _APART
         try:
             builder = self._lower_lateral(lateral, target.context)
-            target.check(build_statement(target.context, builder, self._positions(lateral)))
+            target.check(builder, self._positions(lateral))
         except Declined as declined:
             return str(declined)
         if not is_faster_in_source(lateral, self._choices):
@@ -389,7 +368,7 @@ class Placement:
         if not isinstance(plan_node.node, Name | TableCall | Rename) or [
             self._demands[each].readers for each in plan_node.inputs
         ] != [1]:
-            target.check(build_statement(target.context, builder, self._positions(plan_node)))
+            target.check(builder, self._positions(plan_node))
         self._accepted[plan_node] = _Accepted(target, builder)
 
     def _insert_below(self, plan_node: PlanNode, node: Rel, heading: Heading, needed: Set[int]) -> PlanNode:
@@ -466,7 +445,7 @@ class Placement:
         for conjunct in conjuncts(node.where) if self._choices.allows("document_indexes", node) else ():
             with suppress(Declined):
                 test = lower_index_filter(target.context, conjunct, source.heading, builder.values[0], indexed)
-                target.check(build_statement(target.context, builder.but(where=(test,)), [0]))
+                target.check(builder.but(where=(test,)), [0])
                 found[conjunct] = test
         return found
 
@@ -510,7 +489,7 @@ class Placement:
             for key_filter in choice:
                 with suppress(Declined):
                     filtered = rows.add_filter(target.context, builder, partial(lower, key_filter))
-                    target.check(build_statement(target.context, filtered, self._positions(plan_node)))
+                    target.check(filtered, self._positions(plan_node))
                     builder = filtered
                     used.append(key_filter)
                     break

@@ -13,16 +13,17 @@ from relix.algebra.operators.in_engine import Annotated, Closure, Fix, InEngine,
 from relix.algebra.relations import Aggregate, Distinct, Lateral, Limit, Project, Select, Sort
 from relix.analysis.schema.properties import is_repeatable
 from relix.lowering.representation import default_physical_type
-from relix.lowering.select_builder import SelectBuilder, build_statement
+from relix.lowering.select_builder import SelectBuilder
 from relix.planning.plan.executable import ExecutablePlan, RemoteTempTable, RemoteTempTables
 from relix.planning.plan.nodes import PlanNode, RemoteTableRead, inputs_of, only_renames
-from relix.planning.pushdown.placement import Placement, Target
+from relix.planning.pushdown.placement import Placement
 from relix.planning.pushdown.remote_tables import (
     loop_invariant_nodes,
     loop_varying_nodes,
     lower_round,
     scan_remote_table,
 )
+from relix.planning.pushdown.targets import Target
 from relix.planning.techniques.context import LogicalPlan, TechniqueContext, is_plain, runs_once
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
@@ -179,7 +180,7 @@ class SparkPlacement(Placement):
 
         base = read(loop.inputs[0])
         builder = base if isinstance(loop.node, Closure) else lower_round(target.context, loop, self._demands, read)
-        target.check(build_statement(target.context, builder))
+        target.check(builder)
 
 
 def _can_be_sent(plan_node: PlanNode) -> bool:

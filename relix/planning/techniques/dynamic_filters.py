@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -59,23 +60,20 @@ def plan_dynamic_filters(plan: ExecutablePlan, choices: TechniqueContext) -> Dyn
     if choices.catalog.forced("keys") is False:
         return DynamicFilters()
     plan_nodes = list(postorder(plan.root, plan.local_inputs))
-    readers: dict[PlanNode, list[tuple[PlanNode, int]]] = {plan_node: [] for plan_node in plan_nodes}
-    for plan_node in plan_nodes:
-        for side, each in enumerate(plan.local_inputs(plan_node)):
-            readers[each].append((plan_node, side))
+    find = _PartnerFinder(plan, plan_nodes)
     needed = {
         plan_node: sorted(plan.demands[plan_node].needed)
         for plan_node in plan_nodes
         if plan_node in plan.pushdown.scans and not plan_node.traced
     }
-    partners = {scan: [each for at in needed[scan] for each in _partners(scan, at, readers)] for scan in needed}
+    partners = {scan: [each for at in needed[scan] for each in find.partners(scan, at)] for scan in needed}
     for scan in filter(runs_once, filter(plan.file_filters.__contains__, plan_nodes)):
         names = plan.file_filters[scan].path_columns
         positions = [at for at, name in enumerate(scan.heading.names) if name.lower() in names]
-        if found := [each for at in positions for each in _partners(scan, at, readers)]:
+        if found := [each for at in positions for each in find.partners(scan, at)]:
             partners[scan] = found
     searches = [each for each in plan_nodes if isinstance(each.node, Search) and runs_once(each)]
-    joined = {search: _search_partners(search, readers) for search in searches}
+    joined = {search: find.search_partners(search) for search in searches}
     found_frontiers = (plan_frontier(plan, each, {p.own for p in joined[each]}, choices) for each in searches)
     frontiers = {each.search.inputs[0]: each for each in found_frontiers if each}
     if not (any(partners.values()) or any(joined.values()) or frontiers):
@@ -104,11 +102,6 @@ def plan_dynamic_filters(plan: ExecutablePlan, choices: TechniqueContext) -> Dyn
     for frontier in frontiers.values():
         notes[frontier.search] = Note("FRONTIER", "fetches the edges a hop at a time if the search stays local")
     return DynamicFilters(filters, turns, notes, by_files, by_search, frontiers)
-
-
-def _search_partners(search: PlanNode, readers: dict[PlanNode, list[tuple[PlanNode, int]]]) -> list[_Partner]:
-    """The joins that may bound a search's ends. One that constants bound is small, and gives its keys instead."""
-    return [] if search.start or search.goal else [each for end in range(2) for each in _partners(search, end, readers)]
 
 
 def _rank_search(
@@ -163,24 +156,39 @@ def _size(
     return math.inf if rows is None else rows * min(shares), -filters - (min(shares) < 1)
 
 
-def _partners(plan_node: PlanNode, own: int, readers: dict[PlanNode, list[tuple[PlanNode, int]]]) -> Iterator[_Partner]:
-    position = own
-    while len(readers[plan_node]) == 1:
-        ((plan_node, side),) = readers[plan_node]
-        if not runs_once(plan_node):
-            return
-        at = position + (len(plan_node.inputs[0].heading.columns) if side else 0)
-        kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
-        if isinstance(plan_node.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
-            for pair in _equated(plan_node, readers[plan_node]):
-                if pair[side] == at:
-                    yield _Partner(
-                        own, plan_node, plan_node.inputs[1 - side], input_column(plan_node, pair[1 - side])[1]
-                    )
-        above = _position_above(plan_node, position, at)
-        if above is None:
-            return
-        position = above
+class _PartnerFinder:
+    """Follows columns up a plan. In a chain of joins many columns pass each join, so it is examined only once."""
+
+    def __init__(self, plan: ExecutablePlan, plan_nodes: Sequence[PlanNode]) -> None:
+        readers: dict[PlanNode, list[tuple[PlanNode, int]]] = {plan_node: [] for plan_node in plan_nodes}
+        for plan_node in plan_nodes:
+            for side, each in enumerate(plan.local_inputs(plan_node)):
+                readers[each].append((plan_node, side))
+        self._readers = readers
+        self._equated = cache(lambda join: list(_equated(join, readers[join])))
+        self._copies = cache(copied_from)
+
+    def search_partners(self, search: PlanNode) -> list[_Partner]:
+        """The joins that may bound a search's ends. One that constants bound is small, and gives its keys instead."""
+        return [] if search.start or search.goal else [each for end in range(2) for each in self.partners(search, end)]
+
+    def partners(self, plan_node: PlanNode, own: int) -> Iterator[_Partner]:
+        position = own
+        while len(self._readers[plan_node]) == 1:
+            ((plan_node, side),) = self._readers[plan_node]
+            if not runs_once(plan_node):
+                return
+            at = position + (len(plan_node.inputs[0].heading.columns) if side else 0)
+            kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
+            if isinstance(plan_node.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
+                for pair in self._equated(plan_node):
+                    if pair[side] == at:
+                        column = input_column(plan_node, pair[1 - side])[1]
+                        yield _Partner(own, plan_node, plan_node.inputs[1 - side], column)
+            above = _position_above(plan_node, position, at, self._copies(plan_node))
+            if above is None:
+                return
+            position = above
 
 
 def _equated(join: PlanNode, readers: list[tuple[PlanNode, int]]) -> Iterator[tuple[int, int]]:
@@ -205,7 +213,7 @@ def _equated(join: PlanNode, readers: list[tuple[PlanNode, int]]) -> Iterator[tu
                     yield first, second
 
 
-def _position_above(plan_node: PlanNode, position: int, at: int) -> int | None:
+def _position_above(plan_node: PlanNode, position: int, at: int, copies: list[int | None]) -> int | None:
     """Where an input's column comes out, if dropping its rows with some value only affects rows with that value."""
     node = plan_node.node
     if any(each.heading.open for each in plan_node.inputs):
@@ -215,7 +223,6 @@ def _position_above(plan_node: PlanNode, position: int, at: int) -> int | None:
     passes = only_renames(node) or isinstance(node, Select | Project | Sort | Aggregate | Join | NaturalJoin | Compose)
     # The numbers that keep rows in order around a subquery's join do so with gaps too.
     passes = passes or isinstance(node, Widened | Restored)
-    copies = copied_from(plan_node)
     return copies.index(at) if passes and at in copies else None
 
 
