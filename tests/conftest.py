@@ -106,6 +106,14 @@ def mysql(request):
         yield url
 
 
+@pytest.fixture(scope="session")
+def mysql_9(request):
+    """The URL of a MySQL 9 server, for tests marked `soak`."""
+    _require(request, missing_mysql("9"))
+    with running_mysql("9") as url:
+        yield url
+
+
 @pytest.fixture
 def mysql_db(mysql):
     """The URL of an empty MySQL database."""

@@ -13,6 +13,7 @@ import sqlalchemy
 import relix
 from relix import RelixError
 from tests.support.databases import execute, rows, sent
+from tests.support.spark_views import rows_as_query, spark_database
 
 _VALUES = {"numbers": lambda n: n, "texts": str, "arrays": lambda n: [n], "mixed": lambda n: n if n % 2 else str(n)}
 
@@ -125,10 +126,16 @@ def test_chained_steps_on_mongodb(db, mongodb, mongo_db):
     assert sorted(rows(chain)) == [(1,), (2,), (470,)]
 
 
-def test_chained_steps_on_spark_are_pinned(db):
-    db.define("""connection s from spark { url: "${URL}" };
-                 source T from s { table: "t", schema: { k: INTEGER } };""")
-    assert "SPARK_PARTITION_ID" in stepped(db.relation("T"), 12).optimized().explain()
+def test_chained_steps_and_views_on_spark(spark, tmp_path):
+    with spark_database(spark, tmp_path) as database:
+        table = database.create(steps=rows_as_query({"k": "int"}, [(1,), (2,), (500,)])).relation("d.steps")
+        chain = stepped(table, 30)
+        assert "SPARK_PARTITION_ID" in sent(chain)[0]
+        assert sorted(rows(chain)) == [(1,), (2,), (470,)]
+        views = (f"V{n + 1} := {{ σ k > 1 (V{n}) ⊎ σ k ≤ 1 (V{n}) }};" for n in range(10))
+        database.session.define("V0 := { d.global_temp.steps };" + "".join(views))
+        assert "at most 64 copies of one view" in database.plan("V10")
+        assert sorted(database.values("V10")) == [1, 2, 500]
 
 
 @pytest.mark.parametrize("function", ["Upper", "Reverse"])

@@ -52,6 +52,11 @@ def test_values(shop, snapshot):
     assert "\n".join(plan(shop, f"π {text} → x (d.orders)") for text in VALUES) == snapshot
 
 
+def test_analyze_counts_the_rows_that_cross(shop):
+    plan = shop.relation("γ MAX(Sin(id)) → m (σ id < 3 (d.orders))").plan(analyze=True)
+    assert (plan.totals.read.rows, plan.totals.result.rows) == (2, 1)
+
+
 def test_what_stays_here(shop, snapshot):
     texts = [
         "Sin(id)",

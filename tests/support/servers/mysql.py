@@ -34,7 +34,7 @@ def missing_mysql(version=VERSION):
     if _running(version) or command_of(f"mysql-{version}", "mysqld"):
         return None
     return (
-        f"MySQL {version} is missing: run tests/servers/install.sh mysql-{version}, "
+        f"MySQL {version} is missing: run tests/support/servers/install.sh mysql-{version}, "
         f"or set {RUNNING_SERVER} to the URL of a server where databases may be created"
     )
 
