@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from relix.sql.parsing import Syntax, allow_only, function_name, parts_outside_subqueries, refuse
+from relix.errors import AnalysisError
+from relix.sql.parsing import Syntax, allow_only, function_name, parts_outside_subqueries, refuse, span_of
 
 # Each of SQL's aggregates under the name that its translation goes by.
 AGGREGATES = {
@@ -60,6 +61,8 @@ def read_call(syntax: Syntax) -> CallSyntax:
         part = pending.pop()
         if isinstance(part, exp.Distinct):
             allow_only(part, "expressions")
+            if not part.expressions:
+                raise AnalysisError("DISTINCT needs a value after it", span_of(syntax))
             found.distinct = True
             pending += reversed(part.expressions)
         elif isinstance(part, exp.Order | exp.IgnoreNulls | exp.RespectNulls):

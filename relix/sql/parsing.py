@@ -17,7 +17,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from relix.algebra.values import find_lone_surrogate
 from relix.errors import AnalysisError, ParseError, Span, expect
 from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
-from relix_dialects.checkpoints import checkpoint
+from relix_dialects.checkpoints import checked, checkpoint
 from relix_federation.core.process.stopping import run_detached
 
 Syntax = exp.Expr
@@ -150,10 +150,11 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
         raise ParseError(f"{tokens[0].text.upper()} is not supported: only a query is", at(tokens[0]), hint)
     try:
         (query,) = parser.parse(tokens, text)
-    except sqlglot.errors.ParseError as error:
-        if isinstance(error.__cause__, RecursionError):
+    except Exception as error:  # on some malformed text, sqlglot fails with whatever Python raises
+        checkpoint()
+        if _is_overflow(error):
             raise ParseError("the SQL is nested too deeply", at(tokens[0]), "name a part of it with WITH") from None
-        found = error.errors[0] if error.errors else {}
+        found = error.errors[0] if isinstance(error, sqlglot.errors.ParseError) and error.errors else {}
         token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), tokens[-1])
         wanted = re.fullmatch(r"Expect(?:ed|ing) ([\w ()\]]+?)(?: but got .*)?", str(found.get("description")))
         message = f"the SQL is not valid at '{text[token.start : token.end + 1]}'"
@@ -161,7 +162,18 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
         raise ParseError(message, at(token), advice) from None
     assert query is not None
     _locate(query, at(tokens[0]))
+    # sqlglot checks the operands of only some of the parts that it builds.
+    if incomplete := next((part for part in checked(query.walk()) if _lacks_operand(part)), None):
+        raise ParseError("the SQL is not valid: an operand is missing here", span_of(incomplete))
     return query
+
+
+def _lacks_operand(part: Syntax) -> bool:
+    return any(part.args.get(key) is None for key in part.required_args)
+
+
+def _is_overflow(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, RecursionError) or _is_overflow(error.__cause__))
 
 
 def _hint_for_other_dialect(tokens: list[Token]) -> str | None:

@@ -159,12 +159,15 @@ def _sql_tables():
 
 
 def sql(chance, shown):
+    """Most damaged SQL is refused at once, so a session is given inputs until it has run one."""
     queries = [case.values[0] for case in test_cases.CASES]
-    shown.append(text := mutated(chance, chance.choice(queries), queries))
     with _bounded_session() as (db, _):
-        for name in _sql_tables().keys() & set(re.findall(r"\w+", text.lower())):
-            db.table(name, _sql_tables()[name])
-        _read(db.from_sql(text))
+        for name, table in _sql_tables().items():
+            db.table(name, table)
+        while True:
+            shown[:] = [mutated(chance, chance.choice(queries), queries)]
+            with suppress(relix.ParseError, relix.AnalysisError):
+                return _read(db.from_sql(shown[0]))
 
 
 def link_headers(chance, shown):

@@ -263,10 +263,25 @@ def test_a_frame_may_reach_past_the_calendar(db):
     assert sorted(count for (count,) in counts.to_list()) == [1, 2]
 
 
-@pytest.mark.parametrize("sql", ["SELECT 1, -> 'n'", "SELECT 1, ->> 'n'", "SELECT '{}'::JSON ->"])
-def test_a_json_operator_needs_both_operands(db, sql):
+@pytest.mark.parametrize("value", ["1, -> 'n'", "1, ->> 'n'", "'{}'::JSON ->", "extract(dow FROM +)", "{:'b'}"])
+def test_an_operator_needs_its_operands(db, value):
     with pytest.raises(relix.ParseError, match="not valid"):
-        db.from_sql(sql)
+        db.from_sql(f"SELECT {value}")
+
+
+@pytest.mark.parametrize(
+    ("item", "message"),
+    [("* REPLACE n", "needs AS"), ("* RENAME (n)", "needs AS"), ("count(DISTINCT) OVER (ORDER BY n)", "needs a value")],
+)
+def test_a_clause_that_is_cut_short(db, item, message):
+    with pytest.raises(relix.AnalysisError, match=message):
+        db.from_sql(f"SELECT {item} FROM (VALUES (1)) t(n)")
+
+
+@pytest.mark.parametrize("type_", ['"a\'b"', '"/*"', "f(a::" * 400], ids=["quote", "comment", "deep"])
+def test_a_type_whose_name_cannot_be_read(db, type_):
+    with pytest.raises(relix.ParseError, match=r"not valid|too deeply"):
+        db.from_sql(f"SELECT 1::{type_}")
 
 
 @pytest.mark.parametrize("frame", ["2", "UNBOUNDED", "BETWEEN 1 PRECEDING AND 2"])

@@ -115,6 +115,9 @@ def _expand_star(syntax: Syntax, scope: Scope) -> Sequence[Selected]:
             return found
         raise AnalysisError(f"* has no column '{last}'", span_of(name), did_you_mean(last, (c.name for c in columns)))
 
+    for each in [*(star.args.get("replace") or ()), *(star.args.get("rename") or ())]:
+        if not isinstance(each, exp.Alias):
+            raise AnalysisError("each item of REPLACE or RENAME needs AS and a name", span_of(each))
     dropped = {column for each in star.args.get("except_") or () for column in named(each)}
     replaced = {column: each for each in star.args.get("replace") or () for column in named(each.args["alias"])}
     renamed = {column: each.alias for each in star.args.get("rename") or () for column in named(each.this)}
