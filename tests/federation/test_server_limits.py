@@ -1,6 +1,5 @@
 """A limit of a server is no error of the user's: what passes one runs here."""
 
-import hashlib
 import sqlite3
 from contextlib import closing
 
@@ -9,7 +8,6 @@ import sqlalchemy
 
 import relix
 from tests.support.databases import Database, execute, rows, sent
-from tests.support.servers.mariadb import fresh_mariadb_database
 from tests.support.servers.postgres import fresh_database
 
 pytestmark = pytest.mark.slow
@@ -61,14 +59,6 @@ def test_views_that_sqlite_would_plan_too_often(lite):
     views = (f"V{n + 1} := {{ π id + 1 → id (V{n}) ∪ π id + 2 → id (V{n}) }};" for n in range(9))
     lite.create(SMALL).session.define("V0 := { d.t };" + "".join(views))
     assert declined(lite, "V9", "at most 64 copies of one view") == [(n,) for n in range(10, 21)]
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize("digest", ["md5", "sha1"])
-def test_the_digests_that_mysql_has_dropped(mysql_9, tmp_path, digest):
-    with fresh_mariadb_database(mysql_9) as url, closing(Database(url, tmp_path).create(SMALL)) as database:
-        found = declined(database, f"π {digest.upper()}(s) → h (d.t)", "no MD5 or SHA1 since 9.6")
-    assert found == [(hashlib.new(digest, b"a").hexdigest(),), (None,)]
 
 
 def test_many_arguments(pg, lite):

@@ -167,6 +167,16 @@ def _all_sort_keys(keys: list[Expr], translated: list[Expr]) -> list[Expr]:
     return [each for pair in zip(keys, translated, strict=True) for each in _sort_keys(*pair)]
 
 
+def grouping_keys(node: Expr) -> list[Expr]:
+    """The values by which a portable clause tells groups, partitions, peers or duplicates apart."""
+    if type(node) is exp.Window:
+        order = node.args.get("order")
+        return [*node.args["partition_by"], *(key.this for key in (order.expressions if order else ()))]
+    if type(node) is exp.Select and node.args.get("distinct"):
+        return [each.this for each in node.expressions]
+    return node.expressions if type(node) is exp.Group else []
+
+
 def _group(node: Expr, parts: dict[str, Any]) -> Expr:
     group = exp.Group(expressions=_all_sort_keys(node.expressions, parts["expressions"]))
     _KEYS.set(group, parts["expressions"])

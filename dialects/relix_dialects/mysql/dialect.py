@@ -10,7 +10,7 @@ from relix_dialects.dialect import Declined, Dialect, Translations
 from relix_dialects.limits import Limits, Measure
 from relix_dialects.mysql.casts_and_constants import constant, failure
 from relix_dialects.mysql.checksums import CHECKSUMS
-from relix_dialects.mysql.clauses import CLAUSES, NO_LIMIT, may_be_long
+from relix_dialects.mysql.clauses import CLAUSES, NO_LIMIT, grouping_keys, may_be_long
 from relix_dialects.mysql.columns import parse_native_type, translate_column
 from relix_dialects.mysql.comparisons import COMPARISONS
 from relix_dialects.mysql.json_paths import JSON_NUMBER, JSON_PATHS
@@ -25,8 +25,9 @@ from relix_dialects.stored import Json, StoredColumn, read_as_single
 from relix_dialects.translations.inlining import INLINING
 from relix_dialects.types import Plain, ValueType
 
-WITHOUT_OLD_DIGESTS = "mysql 9.6"  # the server's name from that version on
-_BINARY_NO_PAD = {"mysql": "utf8mb4_0900_bin", WITHOUT_OLD_DIGESTS: "utf8mb4_0900_bin", "mariadb": "utf8mb4_nopad_bin"}
+# The names of the servers whose behaviour differs, and the version from which each holds.
+MYSQL_VERSIONS = {"mysql 9.6": (9, 6), "mysql 9": (9,), "mysql": ()}
+_BINARY_NO_PAD = {**dict.fromkeys(MYSQL_VERSIONS, "utf8mb4_0900_bin"), "mariadb": "utf8mb4_nopad_bin"}
 
 
 class MySql(SqlDialect):
@@ -57,7 +58,7 @@ class MySql(SqlDialect):
     }
 
     def __init__(self, server: str) -> None:
-        self._server = server
+        self._server, self._version = server, MYSQL_VERSIONS.get(server, ())
 
     def fence(self, select: exp.Select) -> None:
         select.set("limit", exp.Limit(expression=number(NO_LIMIT)))
@@ -84,7 +85,10 @@ class MySql(SqlDialect):
     def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         if self._server == "mariadb" and type(node) is exp.Lateral:
             raise Declined("MariaDB has no LATERAL")
-        if self._server == WITHOUT_OLD_DIGESTS and operation(node) in (Op.MD5, Op.SHA1):
+        # Seen in 9.6 and not in 8.4. The versions between are untried.
+        if self._version >= (9,) and any(type_of(key) is Plain.TIME for key in grouping_keys(node)):
+            raise Declined("MySQL 9 may take two NULL times for different keys")
+        if self._version >= (9, 6) and operation(node) in (Op.MD5, Op.SHA1):
             raise Declined("MySQL has no MD5 or SHA1 since 9.6")
         return super().translate_node(node, parts)
 

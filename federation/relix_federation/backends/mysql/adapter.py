@@ -16,7 +16,7 @@ from sqlalchemy.types import TypeEngine
 from relix_dialects.generic import OPAQUE, SINGLE
 from relix_dialects.limits import BARE_SCANS, Measure
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
-from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
+from relix_dialects.mysql.dialect import MYSQL_VERSIONS
 from relix_dialects.stored import StoredTable
 from relix_dialects.translations.failures import BEYOND_THE_SERVER
 from relix_dialects.types import INT64, Exact, Plain, ValueType
@@ -75,7 +75,8 @@ def server_name(connection: Connection) -> str:
     """The server's name, for `Dialect.for_server`."""
     if is_mariadb(connection):
         return "mariadb"
-    return WITHOUT_OLD_DIGESTS if (connection.dialect.server_version_info or ()) >= (9, 6) else "mysql"
+    version = connection.dialect.server_version_info or ()
+    return next(name for name, first in MYSQL_VERSIONS.items() if version >= first)
 
 
 class MySqlAdapter(ConnectionAdapter):
