@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from relix_dialects.checkpoints import drain
+from relix_dialects.checkpoints import checked, drain
 from relix_dialects.portable import walk_scope
 
 
@@ -70,7 +70,8 @@ _NOT_MERGED = ("group", "distinct", "limit", "offset")
 class SqlMeasurer:
     """Measures the statements of one plan. They share most of their nodes, so each node is measured once."""
 
-    def __init__(self) -> None:
+    def __init__(self, counts_copies: bool) -> None:
+        self._counts_copies = counts_copies
         self._sizes: dict[int, tuple[_Size, exp.Expr]] = {}  # with the node, so that the id stays its own
         self._ctes: dict[str, _Size] = {}
         self._tables_read: dict[str, list[str]] = {}  # by each CTE
@@ -80,7 +81,7 @@ class SqlMeasurer:
         for name, query in ctes.items():
             self._ctes[name] = self._size_of(query)
         size = self._size_of(statement)
-        copies = self._count_copies(ctes) if len(ctes) > 1 else 0
+        copies = self._count_copies(ctes) if ctes and self._counts_copies else 0
         return {**size.most, Measure.BYTES: size.bytes, Measure.NESTING: size.nesting, Measure.COPIES: copies}
 
     def _count_copies(self, ctes: Mapping[str, exp.Expr]) -> int:
@@ -88,7 +89,7 @@ class SqlMeasurer:
         copies: Counter[str] = Counter()
         for name, query in reversed(list(ctes.items())):
             if name not in self._tables_read:
-                self._tables_read[name] = [each.name for each in query.find_all(exp.Table)]
+                self._tables_read[name] = [each.name for each in checked(query.walk()) if type(each) is exp.Table]
             for read in self._tables_read[name]:
                 copies[read] += copies[name] or 1
         return max(copies[name] for name in ctes)

@@ -216,7 +216,7 @@ class SqlDialect(Dialect):
         return statement
 
     def measurer(self) -> Callable[[Any], Mapping[Measure, int]]:
-        return SqlMeasurer().measure
+        return SqlMeasurer(Measure.COPIES in self.limits).measure
 
     def text(self, query: Expr, memo: Memo) -> str:
         statement = self.statement(query, memo)

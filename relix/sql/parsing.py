@@ -18,7 +18,7 @@ from relix.algebra.values import find_lone_surrogate
 from relix.errors import AnalysisError, ParseError, Span, expect
 from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
 from relix_dialects.checkpoints import checked, checkpoint
-from relix_federation.core.process.stopping import run_detached
+from relix_federation.core.process.stopping import run_abandonable
 
 Syntax = exp.Expr
 
@@ -113,7 +113,7 @@ def parse_queries(text: str, file: str | None = None) -> list[Syntax]:
     dialect = DuckDB()
     tokenizer = dialect.tokenizer()
     try:
-        tokens = run_detached(lambda: tokenizer.tokenize(text))  # it has no place for a checkpoint
+        tokens = run_abandonable(lambda: tokenizer.tokenize(text))
     except sqlglot.errors.TokenError:
         read = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
         start = len(text) - len(text[read:].lstrip())
@@ -150,12 +150,15 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
         raise ParseError(f"{tokens[0].text.upper()} is not supported: only a query is", at(tokens[0]), hint)
     try:
         (query,) = parser.parse(tokens, text)
+    except MemoryError:
+        raise
     except Exception as error:  # on some malformed text, sqlglot fails with whatever Python raises
         checkpoint()
         if _is_overflow(error):
             raise ParseError("the SQL is nested too deeply", at(tokens[0]), "name a part of it with WITH") from None
         found = error.errors[0] if isinstance(error, sqlglot.errors.ParseError) and error.errors else {}
-        token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), tokens[-1])
+        reached = parser._prev or tokens[0]
+        token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), reached)
         wanted = re.fullmatch(r"Expect(?:ed|ing) ([\w ()\]]+?)(?: but got .*)?", str(found.get("description")))
         message = f"the SQL is not valid at '{text[token.start : token.end + 1]}'"
         advice = _hint_for_other_dialect(tokens) or (f"expected {wanted[1]}" if wanted else None)

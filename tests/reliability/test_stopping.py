@@ -85,6 +85,24 @@ def test_each_phase_before_the_rows_stops(db, tmp_path, phase):
     assert answers(db)
 
 
+@pytest.mark.parametrize("call", ["glob.glob", "sqlglot.tokens.Tokenizer.tokenize"])
+def test_a_library_call_without_checkpoints_is_left(db, tmp_path, monkeypatch, call):
+    (tmp_path / "a.csv").write_text("k\n1\n")
+    db.define('source S from csv("*.csv") { schema: { k: NUMBER } };')
+    released, returned = threading.Event(), threading.Event()
+
+    def stall(*arguments, **options):
+        db.cancel()
+        released.wait(30)
+        returned.set()
+
+    monkeypatch.setattr(call, stall)
+    with pytest.raises(QueryExecutionError, match="cancelled"):
+        db.relation("S").explain() if call == "glob.glob" else db.from_sql("SELECT 1")
+    assert not returned.is_set()
+    released.set()
+
+
 @pytest.mark.slow
 def test_the_timeout_stops_parsing(tmp_path):
     with relix.open(timeout=0.1) as db, pytest.raises(QueryExecutionError, match=r"timeout of 0\.1 s"):

@@ -278,6 +278,12 @@ def test_a_clause_that_is_cut_short(db, item, message):
         db.from_sql(f"SELECT {item} FROM (VALUES (1)) t(n)")
 
 
+def test_a_failure_inside_sqlglot_is_shown_near_its_cause(db):
+    with pytest.raises(relix.ParseError) as caught:
+        db.from_sql("SELECT {:'b'}\nFROM t\nORDER BY s")
+    assert caught.value.line == 1
+
+
 @pytest.mark.parametrize("type_", ['"a\'b"', '"/*"', "f(a::" * 400], ids=["quote", "comment", "deep"])
 def test_a_type_whose_name_cannot_be_read(db, type_):
     with pytest.raises(relix.ParseError, match=r"not valid|too deeply"):

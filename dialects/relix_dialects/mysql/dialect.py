@@ -1,4 +1,4 @@
-"""The table of translations for MySQL and MariaDB, which differ in the name of one collation and in two digests."""
+"""The table of translations for MySQL and MariaDB, and the few places where they or their versions differ."""
 
 from __future__ import annotations
 

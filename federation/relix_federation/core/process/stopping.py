@@ -13,7 +13,7 @@ from contextvars import ContextVar, copy_context
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from relix_dialects.checkpoints import checking
+from relix_dialects.checkpoints import checking, checkpoint
 
 T = TypeVar("T")
 
@@ -157,17 +157,7 @@ def wait_for(thread: threading.Thread | None) -> None:
 
 def run_detached(work: Callable[[], T]) -> T:
     """Calls `work` in another thread, so that a stop need not wait for a server that will not answer a cancel."""
-    results: list[T] = []
-    ended: SimpleQueue[BaseException | None] = SimpleQueue()
-
-    def attempt() -> None:
-        try:
-            results.append(work())
-            ended.put(None)
-        except BaseException as error:
-            ended.put(error)
-
-    thread = start_background("relix-call", attempt)
+    thread, results, ended = _start_call(work)
     try:
         if error := current_stop().take(ended):
             raise error
@@ -178,3 +168,32 @@ def run_detached(work: Callable[[], T]) -> T:
     finally:
         wait_for(thread)
     return results[0]
+
+
+def run_abandonable(work: Callable[[], T]) -> T:
+    """Calls `work`, which has no checkpoint and holds nothing, in another thread. A stop leaves it at once."""
+    _, results, ended = _start_call(work)
+    while True:
+        checkpoint()
+        try:
+            error = ended.get(timeout=_SECONDS_BETWEEN_CHECKS)
+        except Empty:
+            continue
+        if error:
+            raise error
+        return results[0]
+
+
+def _start_call(work: Callable[[], T]) -> tuple[threading.Thread | None, list[T], SimpleQueue[BaseException | None]]:
+    """Gives the thread, the list that will get the result, and the queue that will get its error or None."""
+    results: list[T] = []
+    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def attempt() -> None:
+        try:
+            results.append(work())
+            ended.put(None)
+        except BaseException as error:
+            ended.put(error)
+
+    return start_background("relix-call", attempt), results, ended

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from relix_dialects.checkpoints import checked, drain
+from relix_dialects.checkpoints import checked, checkpoint
 from relix_federation.core.errors import SourceError
-from relix_federation.core.process.stopping import run_detached
+from relix_federation.core.process.stopping import run_abandonable
 from relix_federation.files.compression import without_compression_suffix
 from relix_federation.files.datasets.partitions import parse_folder
 from relix_federation.files.datasets.table_folders import TableFolder, find_table, find_table_format
@@ -71,7 +71,7 @@ def _list_local(path: Path, format: str) -> Listing:
         root = next(folder for folder in path.absolute().parents if folder.is_dir())
         pattern = path.absolute().relative_to(root).as_posix()
         # It may search many folders between two matches, so it runs where a stop can leave it.
-        found = run_detached(lambda: glob.glob(pattern, root_dir=root, recursive=True))
+        found = run_abandonable(lambda: glob.glob(pattern, root_dir=root, recursive=True))
         matched = [name.replace(os.sep, "/") for name in found]
         names = [name for name in checked(matched) if os.path.isfile(f"{root}/{name}")]
         if not names:
@@ -86,7 +86,9 @@ def _list_local(path: Path, format: str) -> Listing:
 def walk_folder(root: str) -> Iterator[str]:
     """The paths of a folder's files within it. Links are followed, and hidden folders are only looked into."""
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(root),))]
-    for folder, around in drain(pending):
+    while pending:
+        checkpoint()
+        folder, around = pending.pop()
         with os.scandir(os.path.join(root, folder)) as entries:
             for entry in checked(entries):
                 if not entry.is_dir():

@@ -34,6 +34,7 @@ def test_the_digests_that_it_has_dropped(database, digest):
         ("τ at (δ (π at (d.t)))", [(time(9, 30),), (None,)]),
         ("τ at (π at (d.t) ∪ π at (d.t))", [(time(9, 30),), (None,)]),
         ("τ at (π at (d.t) ∩ π at (d.t))", [(time(9, 30),), (None,)]),
+        ("π at (d.t) − π at (σ id = 3 (d.t))", [(None,)]),
         ("π n (τ id (WINDOW ROW_NUMBER() SORT id PER at AS n (d.t)))", [(1,), (2,), (1,)]),
         ("π n (τ id (WINDOW RANK() SORT at AS n (d.t)))", [(2,), (2,), (1,)]),
     ],
