@@ -50,6 +50,8 @@ def read_call(syntax: Syntax) -> CallSyntax:
         if isinstance(syntax, exp.Filter):
             found.where = syntax.expression.this
         elif isinstance(syntax, exp.WithinGroup):
+            if not syntax.expression:
+                raise AnalysisError("WITHIN GROUP needs ORDER BY", span_of(syntax))
             found.order, found.is_within_group = syntax.expression.expressions, True
         found.ignores_nulls |= isinstance(syntax, exp.IgnoreNulls)
         syntax = syntax.this

@@ -271,7 +271,14 @@ def test_an_operator_needs_its_operands(db, value):
 
 @pytest.mark.parametrize(
     ("item", "message"),
-    [("* REPLACE n", "needs AS"), ("* RENAME (n)", "needs AS"), ("count(DISTINCT) OVER (ORDER BY n)", "needs a value")],
+    [
+        ("* REPLACE n", "needs AS"),
+        ("* RENAME (n)", "needs AS"),
+        ("count(DISTINCT) OVER (ORDER BY n)", "needs a value"),
+        ("percentile_cont(0.5) WITHIN GROUP ()", "needs ORDER BY"),
+        ("(SELECT 1 FROM (VALUES (), (1)))", "needs a value"),
+        ("(SELECT 1 FROM (VALUES (1), ()))", "needs a value"),
+    ],
 )
 def test_a_clause_that_is_cut_short(db, item, message):
     with pytest.raises(relix.AnalysisError, match=message):

@@ -130,15 +130,15 @@ def read_values(syntax: Syntax, queries: QueryContext, around: Scope | None) -> 
     """VALUES, as the elements of an array, which keep their order."""
     context = Context(queries, Scope(outer=around), "VALUES")
     written = [each.expressions if isinstance(each, exp.Tuple) else [each] for each in syntax.expressions]
-    if odd := next((row for row in written if len(row) != len(written[0]) or not row), None):
+    if not written or not all(written):
+        raise AnalysisError("a row of VALUES needs a value", span_of(syntax))
+    if odd := next((row for row in written if len(row) != len(written[0])), None):
         raise AnalysisError("the rows of VALUES differ in length", span_of(odd[0]))
     columns = []
     for parts in zip(*written, strict=True):
         values = unify([translate(each, context) for each in parts], "this column of VALUES")
         null = null_of(common_type(values))
         columns.append([null if is_null(each) else each for each in values])
-    if not columns:
-        raise AnalysisError("a row of VALUES needs a value")
     names, rows = tuple(f"col{at}" for at in range(len(columns))), list(zip(*columns, strict=True))
     doubles = frozenset(at for at, column in enumerate(columns) if any(map(is_double, column)))
     if len(rows) == 1 or any(subqueries_in(each) for column in columns for each in column):
