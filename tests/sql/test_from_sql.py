@@ -4,6 +4,7 @@ import json
 import re
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from relix import col
 from relix.sql.calls import AGGREGATES
 from relix.sql.functions import SQL_FUNCTIONS
 from tests.sql import reference
-from tests.support.databases import rows, sent
+from tests.support.databases import execute, rows, sent
 
 REFUSED = [
     "",
@@ -283,6 +284,14 @@ def test_an_operator_needs_its_operands(db, value):
 def test_a_clause_that_is_cut_short(db, item, message):
     with pytest.raises(relix.AnalysisError, match=message):
         db.from_sql(f"SELECT {item} FROM (VALUES (1)) t(n)")
+
+
+@pytest.mark.parametrize("call", ["strptime('05', '%é')", "strftime(DATE '2024-01-01', '%é')"])
+def test_an_error_that_quotes_half_of_a_character(db, tmp_path, call):
+    execute(url := f"duckdb:///{tmp_path}/d.duckdb", "CREATE TABLE t (n INTEGER)")
+    for read in (db.from_sql, partial(db.connection("d", url).sql, "d")):
+        with pytest.raises(relix.RelixError, match="format specifier %é"):
+            read(f"SELECT {call} AS v").to_list()
 
 
 def test_a_failure_inside_sqlglot_is_shown_near_its_cause(db):

@@ -26,12 +26,13 @@ _starting: dict[duckdb.DuckDBPyConnection, Future[None]] = {}
 def start_statement(connection: duckdb.DuckDBPyConnection, text: str, start: Callable[[], T]) -> T:
     """Calls `start`, which runs `text`. DuckDB hears no interrupt while it plans, so a stop may leave it to do that."""
     if len(text) < _LONG_STATEMENT:
-        return start()
+        with readable_errors():
+            return start()
     ended: Future[None] = Future()
 
     def interruptibly() -> T:
         try:
-            with on_stop(connection.interrupt):
+            with on_stop(connection.interrupt), readable_errors():
                 return start()
         finally:
             del _starting[connection]
@@ -39,6 +40,15 @@ def start_statement(connection: duckdb.DuckDBPyConnection, text: str, start: Cal
 
     _starting[connection] = ended
     return run_detached(interruptibly)
+
+
+@contextmanager
+def readable_errors() -> Iterator[None]:
+    """DuckDB may quote half of a character in an error, and its Python client then fails to decode the message."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise duckdb.Error(error.object.decode(errors="replace")) from None
 
 
 def when_idle(connection: duckdb.DuckDBPyConnection, tidy: Callable[[], object]) -> None:

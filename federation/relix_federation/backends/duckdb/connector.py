@@ -26,7 +26,7 @@ from relix_federation.backends.duckdb.writer import DuckDbWriter
 from relix_federation.core.arrow.arrow_types import to_arrow_schema, to_arrow_type
 from relix_federation.core.connector import Batches
 from relix_federation.core.duckdb_instances import Instance, is_overflow, is_too_wide
-from relix_federation.core.duckdb_statements import read_query
+from relix_federation.core.duckdb_statements import read_query, readable_errors
 from relix_federation.core.errors import SourceError, TooWide
 from relix_federation.core.process.stopping import on_stop
 from relix_federation.core.shared_connections import SharedConnections
@@ -142,7 +142,8 @@ class DuckDbConnector:
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:
         try:
-            yield
+            with readable_errors():
+                yield
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             raise self._translate_error(duckdb.Error(str(error))) from error
 
