@@ -80,11 +80,13 @@ _digits = ContextVar("digits")
 
 @contextmanager
 def measuring():
-    token = _digits.set(Digits())
+    """What a subquery meets also counts for the operator around it."""
+    token = _digits.set(found := Digits())
     try:
-        yield _digits.get()
+        yield found
     finally:
         _digits.reset(token)
+        _digits.get(Digits()).include(found.whole, found.places)
 
 
 def measured(value):
