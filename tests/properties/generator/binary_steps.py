@@ -41,7 +41,7 @@ def product(grower, left, scalars):
 
 def truth(grower, left, scalars):
     name = grower.random.choice(["UNIT", "UNIT", "EMPTY"])
-    sides = [left, Tree("UNIT", name, lambda: Table([], [Row({})] * (name == "UNIT")))]
+    sides = [left, Tree("UNIT", name, lambda: Table([], [Row({}, 0)] * (name == "UNIT")))]
     grower.random.shuffle(sides)
     return binary(sides[0], "×", sides[1], joins.join)
 

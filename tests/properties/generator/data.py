@@ -195,9 +195,9 @@ def _filled(random, options, table, pools):
         values = [None if random.random() < rate else random.choice(p) for p, rate in zip(pools, nulls, strict=True)]
         if rows and random.random() < 0.15:
             values = random.choice(rows).values()
-        rows.append(Row(zip(table.names, values, strict=True), position if options.ordered else 0))
+        rows.append(Row(zip(table.names, values, strict=True), position if options.ordered else None))
     if not table.open and random.random() < 0.25:
         # The first column could be a key.
         rows = list({row[table.names[0]]: row for row in rows if row[table.names[0]] is not None}.values())
-        rows.sort(key=lambda row: row.rank)
+        rows.sort(key=lambda row: row.rank or 0)
     return table.with_rows(rows)

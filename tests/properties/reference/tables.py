@@ -15,9 +15,9 @@ class Column:
 
 
 class Row(dict):
-    """Values by column name. Rows come by rising `rank`, and those of one rank in any order."""
+    """Values by column name. Rows come by rising `rank`, and those of one rank, or of none, in any order."""
 
-    def __init__(self, values, rank=0):
+    def __init__(self, values, rank=None):
         super().__init__(values)
         self.rank = rank
 
@@ -117,8 +117,9 @@ def expanded(rows, expand):
     """Several rows for each, in order. What comes of rows that tie may be interleaved."""
     ranks, result = count(), []
     for tied in ties(rows):
-        shared = next(ranks)
-        result += [Row(new, shared if len(tied) > 1 else next(ranks)) for row in tied for new in expand(row)]
+        shared = None if tied[0].rank is None else next(ranks)
+        in_order = len(tied) == 1 and shared is not None
+        result += [Row(new, next(ranks) if in_order else shared) for row in tied for new in expand(row)]
     return result
 
 
