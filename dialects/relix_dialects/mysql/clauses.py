@@ -69,12 +69,16 @@ def _require_lazy_failures(select: Expr) -> None:
 
 
 def _fail_after_grouping(parts: dict[str, Any]) -> None:
-    """The server computes ahead, for every row, each part of a result that holds no aggregate. So give failures one."""
+    """The server computes ahead, for every row, each part of a result that holds no aggregate. So give failures one.
+
+    They keep their RAND: MariaDB also computes ahead a result that reads no column, with a COUNT(*) of 0.
+    """
 
     def delayed(node: Expr) -> Expr:
         if isinstance(node, exp.AggFunc):
             return node.copy()
-        return exp.Count(this=exp.Star()) if type(node) is exp.Anonymous and node.name == "RAND" else node
+        is_random = type(node) is exp.Anonymous and node.name == "RAND"
+        return exp.Add(this=exp.Count(this=exp.Star()), expression=node.copy()) if is_random else node
 
     parts["expressions"] = [each.transform(delayed) for each in parts["expressions"]]
     parts.update({key: parts[key].transform(delayed) for key in ("having", "order") if parts.get(key)})

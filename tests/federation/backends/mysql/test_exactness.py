@@ -274,6 +274,13 @@ def test_a_group_is_tested_by_a_key_that_a_derived_table_computes(either):
     assert either.pushed(f"σ k = NULL ∨ c > 1 ({groups})") == [(time(9, 30), 2)]
 
 
+def test_a_division_by_the_size_of_a_group(either):
+    either.create("CREATE TABLE t (k INT); INSERT INTO t VALUES (1), (2), (1)")
+    assert either.pushed("τ k (γ k, 100 / COUNT(*) → share (d.t))") == [(1, 50), (2, 100)]
+    with pytest.raises(relix.QueryExecutionError, match="division by zero"):
+        either.rows("γ k, 100 / (COUNT(*) - 1) → share (d.t)")
+
+
 def test_groups_by_a_date_are_compared_by_their_checksums(mariadb_db):
     execute(mariadb_db, "CREATE TABLE t (n INT, d DATE NOT NULL); INSERT INTO t VALUES (1, '2020-01-01')")
     with relix.open(techniques={"checksums": True}) as db:
