@@ -84,10 +84,7 @@ class Stop:
 
     def take(self, waiting: SimpleQueue[T]) -> T:
         """The queue's next item, unless the stop comes first."""
-        while True:
-            self.check()
-            with suppress(Empty):
-                return waiting.get(timeout=_SECONDS_BETWEEN_CHECKS)
+        return _take(waiting, self.check)
 
     def sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -173,15 +170,17 @@ def run_detached(work: Callable[[], T]) -> T:
 def run_abandonable(work: Callable[[], T]) -> T:
     """Calls `work`, which has no checkpoint and holds nothing, in another thread. A stop leaves it at once."""
     _, results, ended = _start_call(work)
+    if error := _take(ended, checkpoint):
+        raise error
+    return results[0]
+
+
+def _take(waiting: SimpleQueue[T], check: Callable[[], None]) -> T:
+    """The queue's next item, unless `check` raises first."""
     while True:
-        checkpoint()
-        try:
-            error = ended.get(timeout=_SECONDS_BETWEEN_CHECKS)
-        except Empty:
-            continue
-        if error:
-            raise error
-        return results[0]
+        check()
+        with suppress(Empty):
+            return waiting.get(timeout=_SECONDS_BETWEEN_CHECKS)
 
 
 def _start_call(work: Callable[[], T]) -> tuple[threading.Thread | None, list[T], SimpleQueue[BaseException | None]]:
